@@ -1,0 +1,1 @@
+"""Tables, Arabic text, folds and augmentation."""

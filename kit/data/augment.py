@@ -1,0 +1,116 @@
+"""Augmentations of the training pairs. They see one run's training folds and nothing else."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import combinations
+
+from kit.data import noise
+from kit.data.folds import components
+from kit.data.pairs import Pairs, labelled_pairs, rows_of
+from kit.errors import unknown
+
+Row = tuple[str, str, int]
+# A group of n questions implies n * n / 2 pairs, so larger ones are left as they are.
+LARGEST_GROUP = 50
+
+
+def _unordered(rows: list[Row]) -> list[Row]:
+    distinct: dict[Row, Row] = {}
+    for first, second, label in rows:
+        distinct.setdefault((min(first, second), max(first, second), label), (first, second, label))
+    return list(distinct.values())
+
+
+def _groups(rows: list[Row]) -> dict[str, list[str]]:
+    """Each question's group: those that label-1 pairs connect it with, itself included."""
+    pairs = labelled_pairs(rows)
+    questions, ends = pairs.numbered()
+    members = defaultdict(list)
+    for question, group in zip(questions, components(len(questions), ends[pairs.labels == 1]).tolist(), strict=True):
+        members[group].append(question)
+    return {
+        question: group if len(group) <= LARGEST_GROUP else [question]
+        for group in members.values()
+        for question in group
+    }
+
+
+def _positive_transitive(rows: list[Row], _: random.Random) -> list[Row]:
+    groups = [group for question, group in _groups(rows).items() if question == group[0]]
+    return _unordered(rows + [(first, second, 1) for group in groups for first, second in combinations(group, 2)])
+
+
+def _negative_transitive(rows: list[Row], _: random.Random) -> list[Row]:
+    groups, added = _groups(rows), []
+    for first, second, label in rows:
+        if label == 0:
+            added += [(other, second, 0) for other in groups[first]] + [(first, other, 0) for other in groups[second]]
+    return _unordered(rows + added)
+
+
+def _consistent(rows: list[Row], _: random.Random) -> list[Row]:
+    """Drop label 0 from pairs that also have label 1, or whose questions are the same."""
+    positive = {frozenset(row[:2]) for row in rows if row[2] == 1}
+    return [row for row in rows if row[2] == 1 or (row[0] != row[1] and frozenset(row[:2]) not in positive)]
+
+
+def _symmetric(rows: list[Row], _: random.Random) -> list[Row]:
+    return rows + [(second, first, label) for first, second, label in rows]
+
+
+def _reflexive(rows: list[Row], _: random.Random) -> list[Row]:
+    return rows + [(question, question, 1) for question in labelled_pairs(rows).questions()]
+
+
+def _random_negatives(rows: list[Row], chance: random.Random) -> list[Row]:
+    groups = _groups(rows)
+    drawn = [(chance.choice(rows)[0], chance.choice(rows)[1], 0) for _ in range(len(rows) // 8)]
+    return rows + [row for row in drawn if row[1] not in groups[row[0]]]
+
+
+def _noisy(rows: list[Row], chance: random.Random) -> list[Row]:
+    """Each chosen text against its own distortion (1) and against another's (0), so that noise alone says nothing."""
+    questions = labelled_pairs(rows).questions()
+    chosen = chance.sample(questions, max(1, len(questions) // 7))
+    # Joined questions teach longer texts than the competition has.
+    texts = [" ".join([question, *chance.choices(questions, k=chance.choice((0, 1, 1, 2)))]) for question in chosen]
+    added = []
+    for text, other in zip(texts, texts[1:] + texts[:1], strict=True):
+        added.append((noise.distort(text, 0), noise.distort(text, 1), 1))
+        if other != text:
+            added.append((noise.distort(text, 0), noise.distort(other, 1), 0))
+    return rows + added
+
+
+AUGMENTATIONS: dict[str, Callable[[list[Row], random.Random], list[Row]]] = {
+    "positive_transitive": _positive_transitive,
+    "negative_transitive": _negative_transitive,
+    "consistent": _consistent,
+    "symmetric": _symmetric,
+    "reflexive": _reflexive,
+    "random_negatives": _random_negatives,
+    "noisy": _noisy,
+}
+_CHAINS = {
+    "none": (),
+    "transitive": ("positive_transitive", "negative_transitive", "consistent"),
+    "tha3aroon": ("positive_transitive", "negative_transitive", "symmetric", "reflexive"),
+}
+
+
+def expand_augmentations(names: str) -> list[str]:
+    """The augmentations that a comma-separated list names, in the one order in which they are applied."""
+    chosen: set[str] = set()
+    for name in filter(None, map(str.strip, names.split(","))):
+        if name not in AUGMENTATIONS and name not in _CHAINS:
+            raise unknown("augmentation", name, [*_CHAINS, *AUGMENTATIONS])
+        chosen.update(_CHAINS.get(name, (name,)))
+    return [name for name in AUGMENTATIONS if name in chosen]
+
+
+def augment(pairs: Pairs, names: str, seed: int) -> Pairs:
+    rows, chance = rows_of(pairs), random.Random(seed)
+    for name in expand_augmentations(names):
+        rows = AUGMENTATIONS[name](rows, chance)
+    return labelled_pairs(rows)

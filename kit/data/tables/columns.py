@@ -1,0 +1,117 @@
+"""The columns that tables are searched for: their usual names, and how their cells are spelt."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kit.data.text import STEPS, fold_text
+
+
+@dataclass(frozen=True)
+class Column:
+    """`names` are header spellings, likeliest first. `parse` raises ValueError for a cell that is not `expected`."""
+
+    role: str
+    names: tuple[str, ...]
+    parse: Callable[[str], Any] = str
+    expected: str = "text"
+    required: bool = True
+
+    def optional(self) -> "Column":
+        return replace(self, required=False)
+
+    def accepts(self, cell: str) -> bool:
+        try:
+            self.parse(cell)
+        except ValueError:
+            return False
+        return True
+
+
+def header_key(name: str) -> str:
+    """A header without case, spaces, punctuation or a trailing remark in brackets."""
+    return fold_text(re.sub(r"(?<=\S)\s*\(.*\)\s*$", "", name[:200])).replace(" ", "")
+
+
+def _plain(cell: str) -> str:
+    return cell.strip() if cell.isascii() else STEPS["marks"](unicodedata.normalize("NFKC", cell)).strip()
+
+
+def parse_number(cell: str) -> float:
+    """Also reads a decimal comma, Arabic digits and a percentage."""
+    text = _plain(cell).replace(",", ".").replace("\u066b", ".").replace("\u066a", "%")
+    value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if not math.isfinite(value) or "_" in text:
+        raise ValueError(cell)
+    return value
+
+
+def parse_whole_number(cell: str) -> int:
+    value = parse_number(cell)
+    if not value.is_integer() or not 0 <= value < 2**53:
+        raise ValueError(cell)
+    return int(value)
+
+
+def parse_probability(cell: str) -> float:
+    value = parse_number(cell)
+    if not 0 <= value <= 1:
+        raise ValueError(cell)
+    return value
+
+
+_YES = "yes y true t same duplicate similar paraphrase match positive pos equivalent نعم صح صحيح متشابه مكرر"
+_NO = "no n false f different dissimilar negative neg unique لا خطا مختلف"
+_LABEL_WORDS = (
+    {prefix + word: 0 for word in _YES.split()[4:] for prefix in ("not", "non", "no", "غير")}
+    | dict.fromkeys(_YES.split(), 1)
+    | dict.fromkeys(_NO.split(), 0)
+)
+
+
+def parse_label(cell: str) -> int:
+    if cell in ("0", "1"):
+        return int(cell)
+    if (word := fold_text(cell).replace(" ", "")) in _LABEL_WORDS:
+        return _LABEL_WORDS[word]
+    value = parse_number(cell)
+    if value not in (0, 1):
+        raise ValueError(cell)
+    return int(value)
+
+
+def parse_id(cell: str) -> str:
+    """Ids stay text: `007`, `7` and `NA` are three different ones."""
+    text = (cell if cell.isascii() else STEPS["marks"](cell)).strip()
+    if not text or "\n" in text:
+        raise ValueError(cell)
+    return text
+
+
+def _question_names(digit: str, letter: str, words: tuple[str, ...], arabic: str) -> tuple[str, ...]:
+    stems = ("question", "sentence", "text", "q", "s", "sent", "query", "string", "phrase", "السؤال", "سؤال")
+    numbered = [stem + suffix for stem in stems for suffix in (digit, letter, f"{digit}text")]
+    worded = [name for word in words for stem in stems[:3] for name in (word + stem, stem + word)]
+    return (*numbered, *worded, *words, f"{digit}string", f"السؤال {arabic}")
+
+
+FIRST = Column("first", (*_question_names("1", "a", ("first", "left", "one"), "الأول"), "premise"))
+SECOND = Column("second", (*_question_names("2", "b", ("second", "right", "two"), "الثاني"), "hypothesis"))
+_LABEL_NAMES = (
+    *("label", "labels", "is_duplicate", "target", "duplicate", "is_paraphrase", "is_similar", "is_same", "gold_label"),
+    *("class", "y", "same", "similar", "match", "quality", "التصنيف", "تصنيف", "الوسم"),
+)
+LABEL = Column("label", _LABEL_NAMES, parse_label, "0 or 1")
+_ID_NAMES = ("QuestionPairID", "pair_id", "test_id", "id", "row_id", "idx", "index", "uid", "المعرف", "الرقم", "رقم")
+ID = Column("id", _ID_NAMES, parse_id, "an id")
+_PREDICTION_NAMES = ("prediction", "predictions", "predicted", "pred", *_LABEL_NAMES)
+PREDICTION = Column("label", _PREDICTION_NAMES, parse_label, "0 or 1")
+PROBABILITY = Column(
+    "probability",
+    ("probability", "probabilities", "prob", "proba", "p", "oof", "score", *_PREDICTION_NAMES[:4]),
+    parse_probability,
+    "a number from 0 to 1",
+)

@@ -1,0 +1,129 @@
+"""Text preparation as named steps, and chains of them."""
+
+import re
+import string
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from kit.errors import unknown
+
+Step = Callable[[str], str]
+
+_MARKS = re.compile("[\u00ad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_DIACRITICS = re.compile("[\u0610-\u061a\u064b-\u065f\u0670\u06d6-\u06dc\u06df-\u06e8\u06ea-\u06ed]")
+_LETTERS = str.maketrans("أإآٱةىیک", "ااااهييك")
+_DIGITS = str.maketrans("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "0123456789" * 2)
+_NOT_WORD = re.compile(r"[^\w\s]|_")
+_THA3AROON_MARKS = re.compile(f"([{re.escape(string.punctuation)}\u060c\u061b\u061f\u2018\u2019\u201c\u201d])")
+
+
+def _spaces(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _strip_punctuation(text: str, keep: str = "") -> str:
+    def replace(match: re.Match[str]) -> str:
+        mark = match[0]
+        if mark in keep:
+            return f" {mark} "
+        # `\w` misses combining marks, which belong to their word.
+        return mark if unicodedata.category(mark).startswith("M") else " "
+
+    return _spaces(_NOT_WORD.sub(replace, text))
+
+
+def _single_long_vowels(text: str) -> str:
+    return text.replace("وو", "و").replace("يي", "ي").replace("اا", "ا")
+
+
+def _elongation(text: str) -> str:
+    return _single_long_vowels(re.sub(r"([^\W\d_])\1{2,}", r"\1\1", text))
+
+
+def _mawdoo3(text: str) -> str:
+    return _elongation(_strip_punctuation(_DIACRITICS.sub("", text).replace("\u0640", ""), keep="،؛؟."))
+
+
+def _aravec(text: str) -> str:
+    """AraVec's rules in their published order. A second pass changes the text again, so apply them once."""
+    text = re.sub("[\u0617-\u061a\u064b-\u0652]", "", text)
+    text = _single_long_vowels(re.sub(r"(.)\1{2,}", r"\1\1", text))
+    text = text.translate(str.maketrans("أإآة_-", "اااه  ", "/.،"))
+    text = text.replace(" و ", " و").replace(" يا ", " يا")
+    text = text.translate(str.maketrans("ى\n\t", "ي  ", "\"\u0640'\\")).replace("&quot;", " ")
+    return re.sub("([?؟!])", r" \1 ", text).strip()
+
+
+STEPS: dict[str, Step] = {
+    "nfkc": lambda text: unicodedata.normalize("NFKC", text),
+    "marks": lambda text: _MARKS.sub("", text),
+    "diacritics": lambda text: _DIACRITICS.sub("", text),
+    "tatweel": lambda text: text.replace("\u0640", ""),
+    "spaces": _spaces,
+    "letters": lambda text: text.translate(_LETTERS),
+    "digits": lambda text: text.translate(_DIGITS),
+    "lowercase": str.lower,
+    "punctuation": _strip_punctuation,
+    "elongation": _elongation,
+    "mawdoo3": _mawdoo3,
+    "aravec": _aravec,
+    "tha3aroon": lambda text: _spaces(_THA3AROON_MARKS.sub(r" \1 ", text)),
+}
+_LIGHT = ("nfkc", "marks", "diacritics", "tatweel", "spaces")
+CHAINS: dict[str, tuple[str, ...]] = {
+    "none": (),
+    "light": _LIGHT,
+    "folded": (*_LIGHT, "letters", "digits", "lowercase", "punctuation"),
+    "inception": ("countries",),
+}
+
+
+def expand_steps(names: str) -> tuple[str, ...]:
+    """The steps that a comma-separated list of steps and chains stands for, each once."""
+    steps: list[str] = []
+    for name in filter(None, map(str.strip, names.split(","))):
+        if name not in (known := [*CHAINS, *STEPS, "countries"]):
+            raise unknown("preprocess step", name, known)
+        steps += CHAINS.get(name, (name,))
+    return tuple(dict.fromkeys(steps))
+
+
+@dataclass(frozen=True)
+class TextSteps:
+    """A chain of steps, with the table that its `countries` step uses."""
+
+    steps: tuple[str, ...]
+    countries: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def _functions(self) -> list[Step]:
+        functions: list[Step] = []
+        for position, name in enumerate(self.steps):
+            functions.append(self._country_step(self.steps[:position]) if name == "countries" else STEPS[name])
+        return functions
+
+    def _country_step(self, earlier: tuple[str, ...]) -> Step:
+        # The table goes through the earlier steps too, or it would not match their output.
+        prepare = TextSteps(earlier)
+        table = {_spaces(prepare(name)): prepare(unified) for name, unified in self.countries.items()}
+        table.pop("", None)
+        if not table:
+            return str
+        names = (r"\s+".join(map(re.escape, name.split())) for name in sorted(table, key=len, reverse=True))
+        pattern = re.compile(rf"(?<!\w)([وبف]?)({'|'.join(names)})(?!\w)")
+        return lambda text: pattern.sub(lambda match: match[1] + table[_spaces(match[2])], text)
+
+    def __call__(self, text: str) -> str:
+        for function in self._functions:
+            text = function(text)
+        return text
+
+
+fold_text = TextSteps(CHAINS["folded"])
+
+
+def question_key(text: str) -> str:
+    """What two spellings of one question have in common. A question of symbols alone keeps them."""
+    return fold_text(text) or text.strip()

@@ -1,0 +1,1 @@
+"""Features of pairs that need no training."""

@@ -1,0 +1,147 @@
+"""Features from the pair graph: a node per normalised question, and an edge per pair, train and test alike.
+
+A pair's features are those it would have if its own label were unknown, so training rows look like test rows.
+No edge is ever weighted by a model's probability: such a model has seen labels that must stay hidden.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from rapidfuzz import fuzz
+
+from kit.data.pairs import Pairs
+from kit.data.text import question_key
+
+UNKNOWN = -1
+# Searches stop here, so that a question with thousands of neighbours costs no more than any other.
+_MOST_NODES = 24
+_MOST_COMPARED = 4
+_MOST_CHARACTERS = 300
+_NO_PATH = 30
+
+# For each node: its neighbours, and how many edges lead to each.
+Edges = list[dict[int, int]]
+Link = tuple[int, int]
+_NO_EDGES: dict[int, int] = {}
+_NO_LINK = (-1, -1)
+
+
+def _edges(nodes: int, ends: np.ndarray) -> Edges:
+    """Neighbours are in order of their number, so a search does not depend on which edge came first."""
+    edges = [_NO_EDGES] * nodes
+    for (node, other), count in sorted(Counter(map(tuple, np.vstack([ends, ends[:, ::-1]]).tolist())).items()):
+        if node != other:
+            if edges[node] is _NO_EDGES:
+                edges[node] = {}
+            edges[node][other] = count
+    return edges
+
+
+def _common(first: dict[int, int], second: dict[int, int]) -> list[int]:
+    small, large = (first, second) if len(first) <= len(second) else (second, first)
+    return [node for node in small if node in large]
+
+
+class PairGraph:
+    """Rows are those of `pairs`: the training pairs, then the test pairs."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        questions, self.ends = pairs.map_text(question_key).numbered()
+        self.texts = [" ".join(sorted(question[:_MOST_CHARACTERS].split())) for question in questions]
+        self.edges = _edges(len(questions), self.ends)
+        self.as_first, self.as_second = (np.bincount(side, minlength=len(questions)) for side in self.ends.T)
+        self._structure: dict[int, tuple[float, ...]] = {}
+
+    def likeness(self, first: int, second: int) -> float:
+        return fuzz.ratio(self.texts[first], self.texts[second])
+
+    def structure(self, row: int) -> tuple[float, ...]:
+        """What needs no label: degrees, common neighbours, and how this pair ranks among each side's pairs."""
+        if row not in self._structure:
+            first, second = self.ends[row].tolist()
+            own, common = self.likeness(first, second), _common(self.edges[first], self.edges[second])
+            values = [first == second, self.edges[first].get(second, 0), len(common)]
+            for node, partner in ((first, second), (second, first)):
+                others = [
+                    other for other, _ in zip(self.edges[node], range(_MOST_NODES), strict=False) if other != partner
+                ]
+                rival = max((self.likeness(node, other) for other in others), default=np.nan)
+                values += [self.as_first[node], self.as_second[node], len(self.edges[node]), own - rival]
+            self._structure[row] = tuple(map(float, values))
+        return self._structure[row]
+
+    def features(self, labels: np.ndarray, rows: Sequence[int]) -> np.ndarray:
+        """`labels` has a 0, 1 or UNKNOWN for every row of the graph."""
+        view = _LabelledGraph(self, labels)
+        return np.array([np.array((*self.structure(row), *view.describe(row)), np.float32) for row in rows])
+
+
+class _LabelledGraph:
+    def __init__(self, graph: PairGraph, labels: np.ndarray) -> None:
+        self.graph, self.labels, self.ends = graph, labels.tolist(), graph.ends.tolist()
+        self.negative, self.positive, self.unknown = (
+            _edges(len(graph.texts), graph.ends[labels == label]) for label in (0, 1, UNKNOWN)
+        )
+        self._whole_cluster = lru_cache(maxsize=1 << 16)(self._cluster)
+
+    def _cluster(self, start: int, cut: Link = _NO_LINK) -> dict[int, int]:
+        """The nearest nodes along positive edges other than `cut`, with their distances."""
+        distances, queue = {start: 0}, [start]
+        for node in queue:
+            for other in self.positive[node]:
+                if other not in distances and not (node in cut and other in cut):
+                    if len(queue) == _MOST_NODES:
+                        return distances
+                    distances[other] = distances[node] + 1
+                    queue.append(other)
+        return distances
+
+    def _nearest(self, edges: Edges, cluster: dict[int, int], own: Link) -> list[int]:
+        """A few of the nodes that these edges lead to from the cluster, leaving out the pair's own link."""
+        found: list[int] = []
+        for node in cluster:
+            for other in edges[node]:
+                if not (node in own and other in own):
+                    found.append(other)
+                    if len(found) == 2 * _MOST_COMPARED:
+                        return found
+        return found
+
+    def _best_likeness(self, these: Sequence[int], those: Sequence[int]) -> float:
+        return max((self.graph.likeness(one, other) for one in these for other in those), default=np.nan)
+
+    def describe(self, row: int) -> list[float]:
+        first, second = own = self.ends[row]
+        label = self.labels[row] if first != second else None
+        twins = [edges[first].get(second, 0) for edges in (self.negative, self.positive, self.unknown)]
+        if label is not None:
+            twins[label] -= 1
+        # The link between the two questions is left out of the searches whole; its other edges count as twins.
+        clusters = [
+            self._cluster(node, own) if second in self.positive[first] else self._whole_cluster(node) for node in own
+        ]
+        near, far = clusters
+        path = min((distance + far[node] for node, distance in near.items() if node in far), default=_NO_PATH)
+        values = [*twins, path]
+        for edges in (self.negative, self.unknown):
+            between = [(node, other) for node in near for other in _common(edges[node], far)]
+            steps = [near[node] + far[other] for node, other in between if not (node in own and other in own)]
+            values += [len(steps), min(steps, default=_NO_PATH)]
+        values.append(len(_common(self.negative[first], self.negative[second])))
+        members = [list(cluster)[:_MOST_COMPARED] for cluster in clusters]
+        values.append(self._best_likeness(*members))
+        for node, partner, cluster, opposite in ((first, second, near, members[1]), (second, first, far, members[0])):
+            values += [
+                len(edges[node]) - (partner in edges[node]) for edges in (self.negative, self.positive, self.unknown)
+            ]
+            enemies, strangers = (self._nearest(edges, cluster, own) for edges in (self.negative, self.unknown))
+            values += [
+                len(cluster),
+                len(enemies),
+                len(strangers),
+                self._best_likeness(list(cluster)[1 : 2 * _MOST_COMPARED], [partner]),
+            ]
+            values += [self._best_likeness(enemies, opposite[:2]), self._best_likeness(enemies, [node])]
+        return values

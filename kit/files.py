@@ -1,0 +1,101 @@
+"""Writing that survives a kill or a full disk: every file is made beside its place and renamed into it."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def move_into_place(source: Path, target: Path) -> None:
+    """Rename `source` to `target`. A folder in the way is deleted only once the new one stands."""
+    if source.is_dir() and target.is_dir():
+        displaced = _beside(target)
+        target.rename(displaced)
+        source.rename(target)
+        remove(displaced)
+    else:
+        source.replace(target)
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """A path for a new file or folder, which becomes `target` if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = _beside(target)
+    try:
+        yield draft
+        move_into_place(draft, target)
+    finally:
+        remove(draft)
+
+
+def _beside(target: Path) -> Path:
+    return target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with staged(path) as draft, draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_json(path: Path, value: object) -> None:
+    write_bytes(path, (json.dumps(value, indent=1, ensure_ascii=False) + "\n").encode())
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8-sig"))
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(rows)
+    return buffer.getvalue().encode()
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    write_bytes(path, csv_bytes(header, rows))
+
+
+def copy_writable(source: Path, target: Path) -> None:
+    """Copy a file or a folder without its permissions, since the source may be read-only."""
+    with staged(target) as draft:
+        if source.is_file():
+            shutil.copyfile(source, draft)
+            return
+        draft.mkdir()
+        for file in filter(Path.is_file, source.rglob("*")):
+            copy = draft / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+
+
+def hash_files(*paths: Path) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
+    return digest.hexdigest()
+
+
+def hash_values(value: object) -> str:
+    """The sha256 of a value's canonical JSON. Stored in workspaces, so it must never change."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()

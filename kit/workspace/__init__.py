@@ -1,0 +1,1 @@
+"""The plain files in which trainers and the blender meet."""
