@@ -1,0 +1,1 @@
+"""Word vectors, Sent2vec and ELMo, and their pretraining."""

@@ -1,0 +1,144 @@
+"""Embeddings by name or path: making the folders under embeddings/, and opening whatever a setting names."""
+
+import importlib
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from kit.console import say
+from kit.data.text import TextSteps, expand_steps
+from kit.embeddings import elmo, sent2vec, word_vectors
+from kit.embeddings.corpus import Corpus, spool
+from kit.errors import InputError, unknown
+from kit.files import hash_files, staged, write_json
+from kit.settings import build_settings
+from kit.training.context import Context
+from kit.workspace.layout import FORMAT, Workspace, check_name, is_name, read_record
+
+# kind: (the module that pretrains it, its settings class)
+KINDS = {
+    "word2vec": ("word_vectors", "Word2vecSettings"),
+    "sent2vec": ("sent2vec", "Sent2vecSettings"),
+    "elmo": ("elmo_pretraining", "ElmoSettings"),
+}
+RECORD = "embedding.json"
+_RECORD_KEYS: dict[str, type] = {"kind": str, "settings": dict, "sha256": str}
+_LEAST_COVERAGE = 0.1
+
+
+def pretrain(
+    kind: str, folder: Path, files: Sequence[Path], preset: str, values: Mapping[str, object], context: Context
+) -> dict[str, Any]:
+    """Train on the files and `context.questions`, and write `folder`, which is never changed afterwards."""
+    if kind not in KINDS:
+        raise unknown("kind of embedding", kind, KINDS)
+    module = importlib.import_module(f"kit.embeddings.{KINDS[kind][0]}")
+    presets = {"default": {} if files else module.SMALL, "paper": module.PAPER}
+    if preset not in presets:
+        raise unknown("preset", preset, presets)
+    settings: Any = build_settings(getattr(module, KINDS[kind][1]), presets[preset] | dict(values))
+    corpus, started = Corpus(files, context.questions, TextSteps(expand_steps(settings.preprocess))), time.monotonic()
+    if folder.exists():
+        raise InputError(f"{folder} exists, and embeddings never change once written; choose another --name")
+    with staged(folder) as draft:
+        draft.mkdir()
+        with tempfile.TemporaryDirectory(dir=draft) as scratch:
+            sentences = spool(corpus, Path(scratch) / "sentences")
+            module.pretrain(sentences, settings, replace(context, title=folder.name), draft)
+        record = {
+            "format": FORMAT,
+            "kind": kind,
+            "settings": asdict(settings),
+            "seed": context.seed,
+            "corpus": {
+                "files": [file.name for file in files],
+                "sentences": sentences.sentences,
+                "words": sentences.words,
+            },
+            "seconds": round(time.monotonic() - started, 1),
+            "sha256": hash_files(draft / "weights.safetensors"),
+        }
+        write_json(draft / RECORD, record)
+    return record
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    """`steps` are the text steps that they were trained with."""
+
+    model: Any
+    steps: tuple[str, ...]
+    sha256: str
+
+    def reader(self, applied: Sequence[str]) -> TextSteps:
+        """Their own steps, less those that the text has had already: AraVec's must not be applied twice."""
+        return TextSteps(tuple(step for step in self.steps if step not in applied))
+
+    def coverage(self, questions: Sequence[str], applied: Sequence[str]) -> tuple[float, float]:
+        """The share of distinct words, and of running words, that have a vector."""
+        read = self.reader(applied)
+        words = [word for question in questions for word in read(question).split() if any(map(str.isalnum, word))]
+        covered = set(filter(self.model.covers, set(words)))
+        return len(covered) / max(1, len(set(words))), sum(word in covered for word in words) / max(1, len(words))
+
+
+def find(kind: str, setting: str, context: Context, applied: Sequence[str]) -> Embeddings:
+    """Open the embeddings before training. With none named and none there, pretrain small ones on the questions."""
+    folder = context.embeddings_folder / kind
+    if not setting and not folder.exists():
+        with Workspace(context.embeddings_folder.parent).lock(f"embeddings.{kind}"):
+            if not folder.exists():
+                say(f"no {kind} embeddings found: pretraining small ones on the competition's questions, once")
+                pretrain(
+                    kind, folder, (), "default", {}, Context(questions=context.questions, deadline=context.deadline)
+                )
+    embeddings = open_embeddings(kind, setting, context.embeddings_folder)
+    distinct, running = embeddings.coverage(context.questions, applied)
+    described = (
+        f"the embeddings {setting or kind} cover {distinct:.1%} of the vocabulary ({running:.1%} of running words)"
+    )
+    if running < _LEAST_COVERAGE:
+        raise InputError(f"{described}: almost none. Use ones for this language, or `python -m kit.pretrain {kind}`")
+    say(described)
+    return embeddings
+
+
+def open_embeddings(kind: str, setting: str, embeddings_folder: Path) -> Embeddings:
+    """`setting` is a name under embeddings/ (empty for the kind's own), or a path."""
+    allow_pickle = setting.startswith(word_vectors.PICKLE_PREFIX)
+    name = setting.removeprefix(word_vectors.PICKLE_PREFIX) or kind
+    path = Path(name).expanduser()
+    if is_name(name) and (not setting or (embeddings_folder / name).exists() or not path.exists()):
+        path = embeddings_folder / check_name(name)
+    if not path.exists():
+        raise InputError(
+            f"the embeddings {path} do not exist; give a path, or make them: `python -m kit.pretrain {kind} --name NAME`"
+        )
+    return _opened(kind, path.resolve(), allow_pickle, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=2)  # Every fold then shares one model, and with it ELMo's cached questions.
+def _opened(kind: str, path: Path, allow_pickle: bool, _modified: int) -> Embeddings:
+    if (path / RECORD).exists():
+        repair = f"Move {path} away and run `python -m kit.pretrain {kind}` again"
+        record = read_record(path / RECORD, _RECORD_KEYS, repair)
+        if record["kind"] != kind:
+            raise InputError(f"{path} holds {record['kind']} embeddings, but this model reads {kind}")
+        weights = path / "weights.safetensors"
+        if not weights.exists() or hash_files(weights) != record["sha256"]:
+            raise InputError(f"{weights} is missing or damaged. {repair}")
+        model = {"word2vec": word_vectors.load, "sent2vec": sent2vec.load, "elmo": elmo.load}[kind](path)
+        return Embeddings(model, expand_steps(record["settings"]["preprocess"]), record["sha256"])
+    if kind == "elmo":
+        weights = elmo.published_weights(path)
+        return Embeddings(elmo.load_published(weights), (), hash_files(weights))
+    if kind == "sent2vec" or path.is_dir():
+        raise InputError(
+            f"{path} is not a folder that `python -m kit.pretrain {kind}` wrote, nor a file of word vectors"
+        )
+    model = word_vectors.load_user_file(path, allow_pickle=allow_pickle)
+    return Embeddings(model, (), hash_files(path, *sorted(path.parent.glob(f"{path.name}.*.npy"))))

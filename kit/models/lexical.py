@@ -1,0 +1,133 @@
+"""Logistic regression on the words that only one question has, the shared ones, and string similarities."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save
+from scipy import sparse
+
+from kit.data.pairs import Pairs
+from kit.data.subwords import character_ngrams
+from kit.features.similarity import is_cut, similarities, words_of
+from kit.files import write_bytes
+from kit.metrics import sigmoid
+from kit.models.contract import Model, Range, Settings
+from kit.settings import Positive
+from kit.training.context import Context
+
+# Terms are hashed, so that memory is bounded however many there are.
+_BUCKETS = 1 << 20
+_CROSSED_WORDS = 8
+# Each block is scaled to this length.
+_BLOCKS = {"words": 0.5, "ngrams": 1.0, "crosses": 2.0, "shared": 0.5, "phrases": 1.0}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LexicalSettings(Settings):
+    preprocess: str = "folded"
+    augment: str = "transitive"
+    inverse_penalty: Positive = 5.0  # scikit-learn's C
+    similarity_weight: Positive = 0.1
+
+
+def _bucket(term: str) -> int:
+    return zlib.crc32(term.encode()) % _BUCKETS
+
+
+@lru_cache(maxsize=1 << 17)
+def _ngram_buckets(word: str) -> list[int]:
+    return [_bucket(ngram) for ngram in character_ngrams(word)]
+
+
+def _terms(first: str, second: str) -> tuple[list[int], ...]:
+    """One list of buckets for each of the blocks."""
+    left, right = dict.fromkeys(words_of(first)), dict.fromkeys(words_of(second))
+    only_left, only_right = [word for word in left if word not in right], [word for word in right if word not in left]
+    ngrams = [{bucket for word in words for bucket in _ngram_buckets(word)} for words in (only_left, only_right)]
+    crosses = (sorted((one, other)) for one in only_left[:_CROSSED_WORDS] for other in only_right[:_CROSSED_WORDS])
+    openings = [sorted((" ".join(list(left)[:count]), " ".join(list(right)[:count]))) for count in (1, 2, 3)]
+    return (
+        [_bucket(word) for word in only_left + only_right],
+        list(ngrams[0] ^ ngrams[1]),
+        [_bucket("|".join(cross)) for cross in crosses],
+        [_bucket(word) for word in left if word in right],
+        [_bucket("|".join(phrase)) for phrase in (*openings, sorted(map(" ".join, (only_left, only_right))))],
+    )
+
+
+def _presence(rows: Iterable[list[int]]) -> sparse.csr_matrix:
+    columns, offsets = [], [0]
+    for row in rows:
+        columns += row
+        offsets.append(len(columns))
+    matrix = sparse.csr_matrix((np.ones(len(columns), np.float32), columns, offsets), (len(offsets) - 1, _BUCKETS))
+    matrix.sum_duplicates()
+    return matrix
+
+
+def _blocks(pairs: Pairs, chunk: int = 20_000) -> list[sparse.csr_matrix]:
+    parts = []
+    for start in range(0, len(pairs), chunk):
+        terms = map(_terms, pairs.first[start : start + chunk], pairs.second[start : start + chunk])
+        parts.append([_presence(block) for block in zip(*terms, strict=True)])
+    return [sparse.vstack(block, format="csr") for block in zip(*parts, strict=True)]
+
+
+class Lexical(Model):
+    settings_type = LexicalSettings
+    search_space = {
+        "inverse_penalty": Range(0.5, 50.0, log=True),
+        "similarity_weight": Range(0.03, 1.0, log=True),
+        "augment": ("none", "transitive"),
+    }
+
+    def _matrix(self, blocks: list[sparse.csr_matrix], dense: np.ndarray) -> sparse.csr_matrix:
+        from sklearn.preprocessing import normalize
+
+        learned = self.learned
+        parts = [
+            _BLOCKS[name] * normalize(block[:, learned[f"{name}.columns"]] @ sparse.diags(learned[f"{name}.idf"]))
+            for name, block in zip(_BLOCKS, blocks, strict=True)
+            if len(learned[f"{name}.idf"])
+        ]
+        scaled = (dense - learned["mean"]) / learned["spread"] * self.settings.similarity_weight
+        return sparse.hstack([*parts, sparse.csr_matrix(scaled)], format="csr", dtype=np.float64)
+
+    def fit(self, pairs: Pairs, context: Context) -> None:
+        from sklearn.linear_model import LogisticRegression
+
+        blocks, dense = _blocks(pairs), similarities(pairs)
+        self.learned = {"mean": dense.mean(0), "spread": dense.std(0) + 0.01}
+        for name, block in zip(_BLOCKS, blocks, strict=True):
+            counts = np.bincount(block.indices, minlength=_BUCKETS)
+            columns = np.flatnonzero(counts)
+            self.learned[f"{name}.columns"] = columns
+            self.learned[f"{name}.idf"] = (np.log((1 + len(pairs)) / (1 + counts[columns])) + 1).astype(np.float32)
+        regression = LogisticRegression(
+            C=self.settings.inverse_penalty,
+            solver="liblinear",
+            dual=True,
+            tol=0.05,
+            random_state=context.seed,
+            max_iter=2000,
+        ).fit(self._matrix(blocks, dense), pairs.labels)
+        self.learned |= {"weights": regression.coef_[0].copy(), "bias": regression.intercept_}
+
+    def predict(self, pairs: Pairs) -> np.ndarray:
+        if not len(pairs):
+            return np.empty(0)
+        matrix = self._matrix(_blocks(pairs), similarities(pairs))
+        return sigmoid(matrix @ self.learned["weights"] + self.learned["bias"])
+
+    def save(self, folder: Path) -> None:
+        write_bytes(folder / "lexical.safetensors", save(self.learned))
+
+    def load(self, folder: Path, context: Context) -> None:
+        self.learned = load_file(folder / "lexical.safetensors")
+
+    def _count_cut(self, pairs: Pairs) -> int:
+        return sum(is_cut(first) or is_cut(second) for first, second in zip(pairs.first, pairs.second, strict=True))

@@ -1,0 +1,83 @@
+"""The only list of models. It holds import paths, so that listing them loads no torch."""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from kit.errors import InputError, unknown
+from kit.files import hash_files, hash_values
+from kit.models.contract import Model, Settings
+
+# name: (module:class, description)
+MODELS = {
+    "lexical": ("lexical:Lexical", "logistic regression on the words that differ; seconds"),
+    "esim": ("esim:Esim", "subword BiLSTM with soft alignment; the best text model on a CPU"),
+    "frozen": ("frozen:Frozen", "a pretrained sentence encoder, not fine-tuned, under a linear model"),
+    "minilm": ("transformer:MiniLm", "multilingual MiniLM, fine-tuned as a cross-encoder"),
+    "transformer": ("transformer:Transformer", "any hub or local checkpoint: --set checkpoint=NAME"),
+    "cnn": ("inception:Cnn", "Inception team: siamese convolutions"),
+    "bigru": ("inception:BiGru", "Inception team: bidirectional GRU"),
+    "attention": ("inception:Attention", "Inception team: multi-head attention"),
+    "mbert": ("transformer:MBert", "Inception team: multilingual BERT, the winning model"),
+    "elmo_onlstm": ("tha3aroon:ElmoOnLstm", "runner-up: ELMo, ordered-neurons LSTM, attention pooling"),
+    "sif_dpad": ("mawdoo3:SifDpad", "Mawdoo3: weighted word vectors, DPAD"),
+    "sent2vec_dpad": ("mawdoo3:Sent2vecDpad", "Mawdoo3: Sent2vec, DPAD"),
+    "w2v_dpad": ("mawdoo3:W2vDpad", "Mawdoo3: word vectors, LSTM, DPAD"),
+    "w2v_rand_dpad": ("mawdoo3:W2vRandDpad", "Mawdoo3: word vectors, RandLSTM, DPAD"),
+    "w2v_focus": ("mawdoo3:W2vFocus", "Mawdoo3: word vectors, LSTM, focus layer"),
+    "w2v_rand_focus": ("mawdoo3:W2vRandFocus", "Mawdoo3: word vectors, RandLSTM, focus layer"),
+    "elmo_dpad": ("mawdoo3:ElmoDpad", "Mawdoo3: ELMo, LSTM, DPAD"),
+    "elmo_rand_dpad": ("mawdoo3:ElmoRandDpad", "Mawdoo3: ELMo, RandLSTM, DPAD"),
+    "elmo_focus": ("mawdoo3:ElmoFocus", "Mawdoo3: ELMo, LSTM, focus layer; their best on dialects"),
+    "elmo_rand_focus": ("mawdoo3:ElmoRandFocus", "Mawdoo3: ELMo, RandLSTM, focus layer"),
+}
+
+
+@dataclass(frozen=True)
+class Found:
+    """`recorded` is what recipes call the model. A user's own model also has the hash of its file."""
+
+    kind: type[Model]
+    recorded: str
+    file_hash: str | None = None
+
+
+def find_model(name: str) -> Found:
+    """A registered name, or `path/to/file.py:Class`. Never call it with a name from a stored record's file."""
+    if name in MODELS:
+        module, class_name = MODELS[name][0].split(":")
+        return Found(getattr(importlib.import_module(f"kit.models.{module}"), class_name), name)
+    file, _, class_name = name.rpartition(":")
+    if not file.endswith(".py"):
+        raise unknown("model", name, [*MODELS, "path/to/file.py:Class"])
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise InputError(f"{path}: no such file; --model takes a model's name or path/to/file.py:Class")
+    return Found(_class_in(path, class_name), f"{path.name}:{class_name}", hash_files(path))
+
+
+def _class_in(path: Path, class_name: str) -> type[Model]:
+    spec = importlib.util.spec_from_file_location(f"kit_user_model_{hash_values(str(path.resolve()))[:8]}", path)
+    assert spec is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        # Compiled by hand, so that no __pycache__ appears beside the user's file.
+        exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
+    except Exception as error:
+        raise InputError(f"{path} cannot be imported: {type(error).__name__}: {error}") from None
+    models = {
+        name: value
+        for name, value in vars(module).items()
+        if inspect.isclass(value) and issubclass(value, Model) and value is not Model
+    }
+    if class_name not in models:
+        raise unknown(f"kit.models.Model subclass in {path}:", class_name, models)
+    kind = models[class_name]
+    if inspect.isabstract(kind):
+        raise InputError(f"{class_name} in {path} must define {' and '.join(sorted(kind.__abstractmethods__))}")
+    if not issubclass(kind.settings_type, Settings):
+        raise InputError(f"{class_name}.settings_type in {path} must be a dataclass that extends kit.models.Settings")
+    return kind

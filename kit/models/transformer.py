@@ -1,0 +1,176 @@
+"""A pretrained transformer, fine-tuned to read both questions as one sequence."""
+
+import errno
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from safetensors import SafetensorError
+from torch import nn
+
+from kit.data.pairs import Pairs
+from kit.errors import InputError
+from kit.models import pretrained
+from kit.models.contract import Range
+from kit.models.fast_encoder import TrainedRows, can_pack, packed_logits
+from kit.models.network import NetworkModel, NetworkSettings, PairNetwork, label_batch
+from kit.settings import Count, NonNegative, Positive, Whole
+from kit.training.batching import Batch, Ragged, tokenise
+from kit.training.context import Context
+from kit.training.devices import choose_precision
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformerSettings(NetworkSettings):
+    checkpoint: str = ""
+    max_length: Count = 128  # word pieces of both questions together
+    layers: Whole = 0  # keep only the lowest ones; 0 keeps all
+    swap: bool = True  # train on either order of the questions, at random
+    fast_path: bool = True
+    epochs: Count = 3
+    batch_size: Count = 16
+    learning_rate: Positive = 4e-5
+    epsilon: Positive = 1e-6
+    clip_norm: NonNegative = 1.0
+
+
+@dataclass(frozen=True)
+class PieceExamples:
+    """With `swapped`, row `n + i` of `ids` and `segments` holds pair i in the other order."""
+
+    ids: Ragged
+    segments: Ragged
+    labels: np.ndarray
+    pad_id: int
+    swapped: bool
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.ids.lengths(slice(len(self.labels) if self.swapped else None))
+
+    def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> Batch:
+        chosen = rows + len(self.labels) * random.integers(2, size=len(rows)) if random and self.swapped else rows
+        ids, mask = self.ids.padded(chosen, self.pad_id)
+        arrays = {"ids": ids, "segments": self.segments.padded(chosen)[0], "mask": mask}
+        return {name: torch.from_numpy(array) for name, array in arrays.items()} | label_batch(self.labels, rows)
+
+
+class CrossEncoder(PairNetwork):
+    def __init__(self, classifier: Any, *, packed: bool, has_segments: bool) -> None:
+        super().__init__()
+        self.classifier, self.has_segments = classifier, has_segments
+        self.packed = packed and can_pack(classifier.config)
+
+    def logits(self, batch: Batch) -> torch.Tensor:
+        if self.packed:
+            scores = packed_logits(self.classifier, batch["ids"], batch["segments"], batch["mask"])
+        else:
+            segments = {"token_type_ids": batch["segments"]} if self.has_segments else {}
+            scores = self.classifier(input_ids=batch["ids"], attention_mask=batch["mask"].long(), **segments).logits
+        # Two-class cross-entropy is the binary one on the difference of the logits.
+        return scores[:, 1].float() - scores[:, 0].float()
+
+
+class Transformer(NetworkModel):
+    settings_type = TransformerSettings
+    search_space = {
+        "learning_rate": Range(1e-5, 2e-4, log=True),
+        "epochs": Range(2, 5),
+        "batch_size": (16, 32),
+    }
+    network: CrossEncoder
+
+    def _source(self, context: Context) -> dict[str, str]:
+        settings = self.settings
+        weights = pretrained.check_checkpoint(settings.checkpoint, context.questions, settings.max_length)
+        available = pretrained.load_config(pretrained.locate_checkpoint(settings.checkpoint)).num_hidden_layers
+        if settings.layers > available:
+            raise InputError(f"the setting layers is {settings.layers}; {settings.checkpoint} has {available}")
+        return {"checkpoint": weights}
+
+    def _precision(self, asked: str) -> str:
+        return choose_precision(asked, large_network=True)
+
+    def _open(self, folder: Path) -> None:
+        self.tokenizer = pretrained.load_tokenizer(folder)
+        if self.tokenizer.pad_token is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+        options: dict[str, Any] = {"num_hidden_layers": self.settings.layers} if self.settings.layers else {}
+        kind = transformers.AutoModelForSequenceClassification
+        classifier = pretrained.load_pretrained(kind, folder, num_labels=2, ignore_mismatched_sizes=True, **options)
+        if getattr(classifier.config, "pad_token_id", None) is None:
+            classifier.config.pad_token_id = self.tokenizer.pad_token_id
+        has_segments = getattr(classifier.config, "type_vocab_size", 0) > 1
+        self.network = CrossEncoder(classifier, packed=self.settings.fast_path, has_segments=has_segments)
+
+    def _begin(self, pairs: Pairs, context: Context) -> PieceExamples:
+        self._open(pretrained.locate_checkpoint(self.settings.checkpoint))
+        examples = self._encode(pairs, swapped=self.settings.swap)
+        classifier = self.network.classifier
+        embedding = classifier.get_input_embeddings()
+        shared = sum(weights is embedding.weight for _, weights in classifier.named_parameters(remove_duplicate=False))
+        if self.settings.fast_path and type(embedding) is nn.Embedding and shared == 1:
+            classifier.set_input_embeddings(TrainedRows(embedding, torch.tensor(np.unique(examples.ids.values)).long()))
+        return examples
+
+    def fit(self, pairs: Pairs, context: Context) -> None:
+        super().fit(pairs, context)
+        if isinstance(rows := self.network.classifier.get_input_embeddings(), TrainedRows):
+            self.network.classifier.set_input_embeddings(rows.merged())
+
+    def _pieces(self, first: list[str], second: list[str], max_length: int) -> dict[str, Any]:
+        encoded = self.tokenizer(first, second, truncation="longest_first", max_length=max_length)
+        # A tokenizer without special tokens gives nothing for two empty questions.
+        ids = [row or [self.tokenizer.pad_token_id] for row in encoded["input_ids"]]
+        has_segments = self.network.has_segments and "token_type_ids" in encoded
+        return {"ids": ids, "segments": encoded["token_type_ids"] if has_segments else [[0] * len(row) for row in ids]}
+
+    def _encode(self, pairs: Pairs, *, swapped: bool = False) -> PieceExamples:
+        both = pairs + Pairs(pairs.second, pairs.first) if swapped else pairs
+        texts = {"first": both.first, "second": both.second}
+        pieces = tokenise(texts, lambda first, second: self._pieces(first, second, self.settings.max_length))
+        return PieceExamples(pieces["ids"], pieces["segments"], pairs.labels, self.tokenizer.pad_token_id, swapped)
+
+    def _count_cut(self, pairs: Pairs) -> int:
+        tokenizer = pretrained.load_tokenizer(pretrained.locate_checkpoint(self.settings.checkpoint))
+        most = self.settings.max_length
+
+        def encode(first: list[str], second: list[str]) -> dict[str, Any]:
+            return {"ids": tokenizer(first, second, truncation=True, max_length=most + 1)["input_ids"]}
+
+        return int((tokenise({"first": pairs.first, "second": pairs.second}, encode)["ids"].lengths() > most).sum())
+
+    def save(self, folder: Path) -> None:
+        """A whole, standard checkpoint: it reads every word, and needs neither the kit nor the original."""
+        try:
+            with pretrained.quietly():
+                self.network.classifier.save_pretrained(folder)
+        except SafetensorError as error:
+            raise OSError(errno.EIO, f"cannot write {folder}: {error}") from None
+        self.tokenizer.save_pretrained(folder)
+
+    def load(self, folder: Path, context: Context) -> None:
+        self._open(pretrained.locate_checkpoint(str(folder.absolute())))
+
+
+class MBert(Transformer):
+    """The winning model (Al-Theiabat and Al-Sadi 2019, section 4.4 and Table 3)."""
+
+    presets = {
+        "default": {"checkpoint": "google-bert/bert-base-multilingual-cased", "preprocess": "light,countries"},
+        "paper": {
+            "preprocess": "inception",
+            "max_length": 50,
+            "batch_size": 8,
+            "learning_rate": 2e-5,
+            "epochs": 50,
+            "swap": False,
+        },
+    }
+
+
+class MiniLm(Transformer):
+    presets = {"default": {"checkpoint": pretrained.MINILM, "batch_size": 32, "learning_rate": 1.2e-4}}

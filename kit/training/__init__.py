@@ -1,0 +1,1 @@
+"""The one Accelerate loop, with its batching and checkpoints. It knows no model."""

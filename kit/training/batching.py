@@ -1,0 +1,87 @@
+"""Batches of similar length, and tokenising through `datasets` into arrays without padding."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+Batch = dict[str, torch.Tensor]
+_BATCHES_PER_POOL = 50
+
+
+class Examples(Protocol):
+    """Encoded rows. `random` is given while training, for draws such as swapping the two questions."""
+
+    @property
+    def lengths(self) -> np.ndarray: ...
+
+    def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> Batch: ...
+
+
+class LengthBatches:
+    """One epoch's batches: shuffled, of similar length within each, with the only short one last."""
+
+    def __init__(self, lengths: np.ndarray, batch_size: int, random: np.random.Generator) -> None:
+        self.batch_size, self.drop_last = batch_size, False
+        order = random.permutation(len(lengths))
+        whole = len(order) - len(order) % batch_size
+        pool = np.arange(whole) // (batch_size * _BATCHES_PER_POOL)
+        grouped = order[np.lexsort((lengths[order[:whole]], pool))].reshape(-1, batch_size)
+        self._batches = random.permutation(grouped).tolist() + ([order[whole:].tolist()] if whole < len(order) else [])
+
+    def __len__(self) -> int:
+        return len(self._batches)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return iter(self._batches)
+
+
+def sorted_batches(lengths: np.ndarray, tokens: int) -> list[np.ndarray]:
+    """Batches for prediction, longest rows first, of about `tokens` padded tokens each."""
+    order, batches = np.argsort(-lengths, kind="stable"), []
+    while len(order):
+        size = max(1, tokens // max(1, int(lengths[order[0]])))
+        batches.append(order[:size])
+        order = order[size:]
+    return batches
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Rows of unequal length: row i is `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: np.ndarray
+    offsets: np.ndarray
+
+    def lengths(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return self.offsets[1:][rows] - self.offsets[:-1][rows]
+
+    def padded(self, rows: np.ndarray, fill: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The rows padded at the end, and the mask of their real places."""
+        lengths = self.lengths(rows)
+        places = np.arange(lengths.max())
+        mask = places < lengths[:, None]
+        padded = np.full(mask.shape, fill, dtype=np.int64)
+        padded[mask] = self.values[(self.offsets[rows][:, None] + places)[mask]]
+        return padded, mask
+
+
+def tokenise(texts: Mapping[str, list[str]], encode: Callable[..., Mapping[str, Any]]) -> dict[str, Ragged]:
+    """`encode` takes one list per column of `texts` and returns lists of integers per row."""
+    import datasets
+    from datasets.utils import are_progress_bars_disabled
+
+    was_quiet = are_progress_bars_disabled()
+    datasets.disable_progress_bars()
+    try:
+        # The fingerprint is given because hashing a tokenizer takes longer than using it.
+        encoded = datasets.Dataset.from_dict(dict(texts)).map(
+            encode, batched=True, input_columns=list(texts), remove_columns=list(texts), new_fingerprint="tokenised"
+        )
+    finally:
+        if not was_quiet:
+            datasets.enable_progress_bars()
+    arrays = {name: encoded.data.column(name).combine_chunks() for name in encoded.column_names}
+    return {name: Ragged(array.values.to_numpy(), array.offsets.to_numpy()) for name, array in arrays.items()}

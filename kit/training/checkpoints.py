@@ -1,0 +1,63 @@
+"""A training's state in one safetensors file, replaced atomically, so that a kill leaves the last one whole."""
+
+import errno
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from kit.errors import InputError
+from kit.files import staged
+
+
+@dataclass
+class Position:
+    """How far a training has come. `batches`, `loss` and `seconds` are those of the unfinished epoch."""
+
+    epoch: int = 0
+    batches: int = 0
+    loss: float = 0.0
+    seconds: float = 0.0
+    history: list[dict[str, float]] = field(default_factory=list)
+
+
+def save_tensors(tensors: dict[str, torch.Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
+    with staged(path) as draft:
+        try:
+            save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, draft, metadata)
+        except SafetensorError as error:
+            raise OSError(errno.EIO, f"cannot write {path}: {error}") from None
+
+
+def _trained(network: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
+    return {name: weights for name, weights in network.named_parameters() if weights.requires_grad}
+
+
+def save_checkpoint(path: Path, network: torch.nn.Module, optimizer: Any, scaler: Any, position: Position) -> None:
+    tensors: dict[str, torch.Tensor] = {f"network/{name}": weights for name, weights in _trained(network).items()}
+    for index, state in optimizer.state_dict()["state"].items():
+        tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
+    state = {"position": asdict(position), "scaler": scaler.state_dict() if scaler else None}
+    save_tensors(tensors, path, {"state": json.dumps(state)})
+
+
+def load_checkpoint(path: Path, network: torch.nn.Module, optimizer: Any, scaler: Any) -> Position:
+    moments: dict[int, dict[str, torch.Tensor]] = {}
+    try:
+        with safe_open(path, "pt") as file, torch.no_grad():
+            state = json.loads(file.metadata()["state"])
+            for name, weights in _trained(network).items():
+                weights.copy_(file.get_tensor(f"network/{name}"))
+            for kind, *place in (key.split("/") for key in list(file.keys())):
+                if kind == "optimizer":
+                    moments.setdefault(int(place[0]), {})[place[1]] = file.get_tensor("/".join([kind, *place])).clone()
+    except (SafetensorError, RuntimeError, KeyError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}); delete it, and the same command starts afresh") from None
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+    if scaler and state["scaler"]:
+        scaler.load_state_dict(state["scaler"])
+    return Position(**state["position"])

@@ -1,0 +1,83 @@
+"""The choices that depend on the hardware."""
+
+import os
+import time
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator, PartialState
+from accelerate.state import AcceleratorState
+from accelerate.utils import DistributedDataParallelKwargs
+
+from kit.errors import InputError
+
+
+def gpu_count() -> int:
+    forced_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true")
+    return 0 if forced_cpu else torch.cuda.device_count()
+
+
+def process_state() -> PartialState:
+    # Without cpu=True, launched CPU processes would each train alone on all the data.
+    return PartialState(cpu=not gpu_count())
+
+
+def cpu_has_bf16(cpuinfo: Path = Path("/proc/cpuinfo")) -> bool:
+    return cpuinfo.exists() and not {"avx512_bf16", "amx_bf16", "bf16"}.isdisjoint(cpuinfo.read_text().split())
+
+
+def choose_precision(asked: str, *, large_network: bool) -> str:
+    """`auto` takes a 16-bit type only where it is native, and only for networks that are large enough to gain."""
+    if asked == "fp16" and not gpu_count():
+        raise InputError("--precision fp16 needs a GPU; use auto, fp32 or bf16")
+    if asked != "auto":
+        return asked
+    if not large_network:
+        return "fp32"
+    if not gpu_count():
+        return "bf16" if cpu_has_bf16() else "fp32"
+    if torch.cuda.is_bf16_supported(including_emulation=False):
+        return "bf16"
+    return "fp16" if torch.cuda.get_device_capability() >= (7, 0) else "fp32"
+
+
+def pins_memory(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def fuses_optimizer(device: torch.device) -> bool:
+    return device.type in ("cpu", "cuda")
+
+
+def describe_device(device: torch.device, processes: int) -> str:
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+    return name if processes == 1 else f"{processes} x {name}"
+
+
+def new_accelerator(precision: str, accumulation: int) -> Accelerator:
+    # Accelerate keeps one precision per process unless its state is cleared, as transformers' Trainer also does.
+    AcceleratorState._reset_state()
+    return Accelerator(
+        cpu=not gpu_count(),
+        mixed_precision="no" if precision == "fp32" else precision,
+        gradient_accumulation_steps=accumulation,
+        kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
+    )
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    dtype = torch.float16 if precision == "fp16" else torch.bfloat16
+    return torch.autocast(device.type, dtype, enabled=precision != "fp32")
+
+
+def matmul_rate(precision: str = "fp32", seconds: float = 0.4) -> float:
+    """Measured floating-point operations a second, on a product of the size that a transformer layer has."""
+    device = process_state().device
+    rows = 8192 if device.type == "cuda" else 768
+    dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[precision]
+    left, right = torch.ones(rows, 768, device=device, dtype=dtype), torch.ones(768, 1536, device=device, dtype=dtype)
+    times, end = [], time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or len(times) < 3:
+        (left @ right)[0, 0].item()
+        times.append(time.perf_counter() - start)
+    return 2 * rows * 768 * 1536 / sorted(times)[len(times) // 4]
