@@ -1,0 +1,92 @@
+"""What the commands share: their common flags, and turning a result or a failure into output and an exit status."""
+
+import argparse
+import errno
+import sys
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, NoReturn
+
+from kit.api import KitError, ReadOptions, Result
+from kit.console import say
+from kit.settings import parse_assignments
+from kit.training import team
+
+
+class Parser(argparse.ArgumentParser):
+    """A flag that is not given is not passed on, so every default stands once, in `kit.api`."""
+
+    def __init__(self, command: str, description: str | None, *examples: str) -> None:
+        super().__init__(
+            prog=f"python -m kit.{command}",
+            description=description,
+            epilog="example:\n" + "\n".join(f"  python -m kit.{command} {example}".rstrip() for example in examples),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        self.add_argument("--workspace", metavar="DIR", help="the workspace (default: the current folder)")
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}. See `{self.prog} --help`\n")
+
+    def switch(self, flag: str, help: str) -> None:
+        self.add_argument(flag, action="store_true", help=help)
+
+    def several(self, flag: str, metavar: str, help: str, **options: Any) -> None:
+        self.add_argument(flag, nargs="+", action="extend", metavar=metavar, help=help, **options)
+
+    def add_from(self) -> None:
+        self.several("--from", "DIR", "adopt the work of earlier, read-only workspaces", dest="from_")
+
+    def add_data(self) -> None:
+        self.add_argument("--data", metavar="DIR", help="folder or zip of the competition's files (default: data/)")
+
+    def add_set(self) -> None:
+        self.several("--set", "KEY=VALUE", "change settings", dest="settings")
+
+    def add_precision(self) -> None:
+        self.add_argument(
+            "--precision", help="auto (default: 16 bits for transformers where native), fp32, fp16 or bf16"
+        )
+
+    def add_no_weights(self) -> None:
+        self.add_argument("--no-weights", dest="weights", action="store_false", help="keep predictions only")
+
+    def add_reading(self, *roles: str) -> None:
+        group = self.add_argument_group("reading tables (worked out from the file when not given)")
+        group.add_argument("--encoding", help="such as utf-8, utf-16 or cp1256")
+        group.add_argument("--separator", help="one character, or tab")
+        group.add_argument("--quoting", help="csv, or none if quotes are ordinary text")
+        group.add_argument("--sheet", help="a workbook's sheet")
+        for role in roles:
+            group.add_argument(f"--{role}-column", metavar="NAME", help=f"the header of the {role} column")
+        if "first" in roles and "label" in roles:
+            group.add_argument("--positive-label", metavar="TEXT", help="the label that means 1")
+
+    def run(self, function: Callable[..., Result]) -> NoReturn:
+        arguments = vars(self.parse_intermixed_args())
+        try:
+            if reading := {
+                field.name: arguments.pop(field.name) for field in fields(ReadOptions) if field.name in arguments
+            }:
+                arguments["read"] = ReadOptions(**reading)
+            if "settings" in arguments:
+                arguments["settings"] = parse_assignments(arguments["settings"])
+            result = function(**arguments)
+        except KitError as error:
+            _fail(str(error), error.exit_status)
+        except OSError as error:
+            full = "The disk is full. " if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+            _fail(f"{error}. {full}Finished work is intact, and the same command goes on from there", 1)
+        except KeyboardInterrupt:
+            _fail("interrupted; the same command goes on from there", 130)
+        if team.is_leader():
+            print(str(result).encode(sys.stdout.encoding or "utf-8", "replace").decode(sys.stdout.encoding or "utf-8"))
+        sys.exit(0)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    if team.is_leader():
+        say(message if status == 3 else f"error: {message}")
+    sys.exit(status)

@@ -1,0 +1,63 @@
+"""Stacking: a logistic regression over the members' logits, whose errors boosted trees then correct."""
+
+import numpy as np
+
+from kit.ensemble.evidence import Answer, Evidence, Task
+from kit.features.graph import UNKNOWN
+from kit.metrics import best_threshold, logit, sigmoid
+
+# More rows than this no longer improve a stacker, and the graph's features are costly.
+_MOST_FITTING_ROWS = 100_000
+_TREES = {
+    "objective": "binary",
+    "learning_rate": 0.06,
+    "num_leaves": 12,
+    "lambda_l2": 10,
+    "feature_fraction": 0.5,
+    "max_bin": 63,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+_TEXT_ROUNDS, _GRAPH_ROUNDS = 80, 250
+
+
+def _thinned(task: Task) -> Task:
+    kept = np.sort(np.random.default_rng(0).permutation(len(task.known))[:_MOST_FITTING_ROWS])
+    return Task(task.known[kept], task.labels[kept], task.wanted)
+
+
+def _stacked(evidence: Evidence, task: Task, extra: np.ndarray, rounds: int) -> Answer:
+    """`extra` has features for the known rows, then the wanted ones."""
+    import lightgbm
+    from sklearn.linear_model import LogisticRegression
+
+    rows, known = np.concatenate([task.known, task.wanted]), len(task.known)
+    logits = logit(evidence.members[rows])
+    regression = LogisticRegression(solver="newton-cholesky").fit(logits[:known], task.labels)
+    start = regression.decision_function(logits)
+    features = np.column_stack([start, logits, evidence.similarities[rows], extra]).astype(np.float32)
+    data = lightgbm.Dataset(
+        features[:known], task.labels, init_score=start[:known], params={"feature_pre_filter": False}
+    )
+    trees = lightgbm.train(_TREES, data, rounds)
+    probabilities = sigmoid(start + trees.predict(features, raw_score=True, num_threads=1))
+    threshold = best_threshold(task.labels, probabilities[:known], evidence.metric)
+    return Answer(
+        probabilities[known:], threshold, dict(zip(evidence.names, regression.coef_[0].tolist(), strict=True))
+    )
+
+
+def stack(evidence: Evidence, task: Task) -> Answer:
+    """On text alone: the members' probabilities and string similarities."""
+    task = _thinned(task)
+    return _stacked(evidence, task, np.empty((len(task.known) + len(task.wanted), 0)), _TEXT_ROUNDS)
+
+
+def graph(evidence: Evidence, task: Task) -> Answer:
+    labels = np.full(len(evidence.pairs), UNKNOWN)
+    labels[task.known] = task.labels
+    task = _thinned(task)
+    features = evidence.graph.features(labels, [*task.known.tolist(), *task.wanted.tolist()])
+    return _stacked(evidence, task, features, _GRAPH_ROUNDS)

@@ -1,0 +1,70 @@
+"""Putting leaderboard scores on the right ledger rows."""
+
+import re
+from collections.abc import Sequence
+
+from kit.console import say
+from kit.errors import KitError
+from kit.tracking.kaggle import Remote
+from kit.tracking.ledger import Row, new_row, parse_score
+
+_MARK = re.compile(r"\[kit ([0-9a-f]{16}) [0-9a-f]+\]")
+SENT = ("pending", "complete")
+
+
+def mark(sha256: str, attempt: str) -> str:
+    """Kaggle lists only a file's base name, so the message carries its hash."""
+    return f"[kit {sha256[:16]} {attempt}]"
+
+
+def was_sent(row: Row) -> bool:
+    return row["status"] in SENT or bool(row["public"] or row["private"])
+
+
+def add_note(row: Row, note: str) -> None:
+    if note not in row["note"]:
+        row["note"] = f"{row['note']}; {note}" if row["note"] else note
+
+
+def set_score(rows: Sequence[Row], column: str, value: float) -> None:
+    """A score that is replaced moves into the note."""
+    for row in rows:
+        if row[column] and float(row[column]) != value:
+            say(f"{row['name']}: the {column} score {row[column]} becomes {value}")
+            add_note(row, f"{column} was {row[column]}")
+        row[column] = str(value)
+
+
+def _rows_for(rows: list[Row], remote: Remote) -> list[Row]:
+    """By the hash in the message. An upload made elsewhere gets a row of its own: a file name proves nothing."""
+    marks = _MARK.findall(remote.description)
+    if marks and (own := [row for row in rows if row["sha256"].startswith(marks[-1])]):
+        return own
+    uploaded = f"uploaded {remote.date}"
+    for row in rows:
+        if (
+            not row["sha256"]
+            and row["name"] == remote.file
+            and (row["ref"] == remote.ref != "" or uploaded in row["note"])
+        ):
+            return [row]
+    note = "; ".join(filter(None, [uploaded, remote.description]))
+    rows.append(new_row(name=remote.file, method="kaggle", note=note))
+    return rows[-1:]
+
+
+def merge_remote(rows: list[Row], listed: Sequence[Remote]) -> None:
+    """Rows that Kaggle no longer lists, and scores that it leaves empty, stay as they are."""
+    for remote in listed:
+        own = _rows_for(rows, remote)
+        for row in own:
+            if row["status"] != "complete" or remote.status == "complete":
+                row.update(status=remote.status, ref=remote.ref or row["ref"])
+        for column, text in (("public", remote.public), ("private", remote.private)):
+            try:
+                if text.strip():
+                    set_score(own, column, parse_score(text))
+            except ValueError:
+                raise KitError(
+                    f"Kaggle lists the score {text!r} for {remote.file}, which is no accuracy or F1"
+                ) from None

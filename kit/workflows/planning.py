@@ -1,0 +1,145 @@
+"""What `auto` could train, in order of what it pays, and how long each would take on this machine."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from kit.data.augment import augment
+from kit.data.pairs import Pairs
+from kit.workflows.recipes import make_recipe, make_request
+from kit.workspace.layout import Workspace
+from kit.workspace.prepared import Prepared
+
+_ENGLISH_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+# Weights in one encoder layer, and layers. A token costs about 2 operations a weight to read, and 6 to train on.
+_SHAPES = {"minilm": (1.78e6, 12), "mbert": (7.1e6, 12)}
+_CPU_EFFICIENCY, _GPU_EFFICIENCY, _GPU_SECONDS_PER_STEP = 0.65, 0.2, 0.05
+_SECONDS_PER_RUN = 3.0
+_PROBED_PAIRS = 768
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    model: str
+    values: dict[str, object] = field(default_factory=dict)
+    seed: int = 0
+
+
+def probe(workspace: Workspace, prepared: Prepared, model: str, values: dict[str, object], rows: int) -> float:
+    """Seconds per training pair of one real, small fit. The first fit pays for imports and is not counted."""
+    from kit.models import Context
+
+    recipe = make_recipe(workspace, make_request(model, "default", None, values))
+    order = np.random.default_rng(0).permutation(len(prepared.train))
+    both_labels = [int(np.argmax(prepared.train.labels == label)) for label in (0, 1)]
+    for count in (8, rows):
+        started = time.monotonic()
+        pairs = prepared.train.take([*both_labels, *order[:count].tolist()]).map_text(recipe.text)
+        context = Context(quiet=True)
+        recipe.new_model().fit(pairs, context)
+    return (sum(row["seconds"] for row in context.history) or time.monotonic() - started) / len(pairs)
+
+
+@dataclass
+class Planner:
+    """`workers` train runs side by side, each with `threads` threads or a GPU."""
+
+    workspace: Workspace
+    prepared: Prepared
+    workers: int
+    threads: int
+    has_gpu: bool
+    _seconds_per_pair: dict[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def _fold(self) -> Pairs:
+        return self.prepared.train.take(np.flatnonzero(self.prepared.folds != 0).tolist())
+
+    @cached_property
+    def _augmented_size(self) -> int:
+        return len(augment(self._fold, "transitive", 0))
+
+    @cached_property
+    def _sample_text(self) -> str:
+        return " ".join(self._fold.first[:1000] + self._fold.second[:1000])
+
+    @cached_property
+    def is_english(self) -> bool:
+        return len(self._sample_text.encode("ascii", "ignore")) > 0.98 * len(self._sample_text)
+
+    @cached_property
+    def _tokens_per_pair(self) -> float:
+        per_word = 1.3 if self.is_english else 1.8
+        return min(128, 4 + per_word * len(self._sample_text.split()) / min(1000, len(self._fold)))
+
+    @cached_property
+    def _operations_per_second(self) -> float:
+        from kit.training.devices import choose_precision, matmul_rate
+
+        precision = choose_precision("auto", large_network=True)
+        # 16-bit products on a CPU are so fast that the rest of a step decides.
+        rate = matmul_rate(precision) if self.has_gpu else matmul_rate() * (1 if precision == "fp32" else 1.8)
+        return rate * (_GPU_EFFICIENCY if self.has_gpu else _CPU_EFFICIENCY)
+
+    def seconds_per_run(self, candidate: Candidate) -> float:
+        import torch
+
+        threads = torch.get_num_threads()
+        torch.set_num_threads(self.threads)
+        try:
+            return _SECONDS_PER_RUN + self._estimate(candidate)
+        finally:
+            torch.set_num_threads(threads)
+
+    def _estimate(self, candidate: Candidate) -> float:
+        settings = make_request(candidate.model, "default", None, candidate.values).settings()
+        held_out, test = len(self.prepared.train) - len(self._fold), len(self.prepared.test)
+        if candidate.model in ("esim", "cnn"):
+            if candidate.model not in self._seconds_per_pair:
+                measured = probe(self.workspace, self.prepared, candidate.model, {"epochs": 1}, _PROBED_PAIRS)
+                self._seconds_per_pair[candidate.model] = measured
+            passes = settings.epochs * (self._augmented_size + held_out / 3) + test / 3
+            return 1.15 * passes * self._seconds_per_pair[candidate.model]
+        weights, layers = _SHAPES["mbert" if candidate.model == "mbert" else "minilm"]
+        layers = 6 if settings.checkpoint == _ENGLISH_MINILM else layers
+        per_pair = 2 * weights * layers * self._tokens_per_pair / self._operations_per_second
+        if candidate.model == "frozen":
+            # Each worker encodes every question once, for all its folds.
+            questions = len((self.prepared.train + self.prepared.test).questions())
+            return per_pair * questions / 2 / self.rounds(len(self.prepared.fold_numbers)) + len(self._fold) / 2000
+        steps = settings.epochs * len(self._fold) / settings.batch_size
+        passes = settings.epochs * (3 * len(self._fold) + held_out) + test
+        return 5 + max(passes * per_pair, steps * _GPU_SECONDS_PER_STEP * self.has_gpu)
+
+    def rounds(self, runs: int) -> int:
+        return math.ceil(runs / self.workers)
+
+    def ladders(self, overlap_tells: bool) -> Iterator[list[Candidate]]:
+        """Each ladder is one member at falling cost; the first rung that fits is trained."""
+        checkpoint: dict[str, object] = {"checkpoint": _ENGLISH_MINILM} if self.is_english else {}
+        suffix = "-en" if self.is_english else ""
+
+        def esim(seed: int) -> list[Candidate]:
+            shorter = [Candidate(f"esim-e{epochs}", "esim", {"epochs": epochs}, seed) for epochs in (3, 2, 1)]
+            return [Candidate("esim", "esim", seed=seed), *(shorter if seed == 0 else [])]
+
+        def tuned(model: str, seed: int, values: dict[str, object], suffix: str = "") -> list[Candidate]:
+            shorter = [Candidate(f"{model}{suffix}-e{epochs}", model, values | {"epochs": epochs}) for epochs in (2, 1)]
+            return [
+                Candidate(model + suffix, model, values, seed),
+                *(shorter if seed == 0 and not overlap_tells else []),
+            ]
+
+        frozen, minilm = [Candidate(f"frozen{suffix}", "frozen", checkpoint)], tuned("minilm", 0, checkpoint, suffix)
+        cnn = [Candidate("cnn", "cnn")]
+        yield from (esim(0), cnn, tuned("mbert", 0, {}), minilm, frozen) if overlap_tells else (frozen, minilm, esim(0))
+        for seed in range(4):
+            if seed or not overlap_tells:
+                yield tuned("mbert", seed, {})[:1]
+            if seed:
+                yield esim(seed) if overlap_tells else tuned("minilm", seed, checkpoint, suffix)

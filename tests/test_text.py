@@ -1,0 +1,74 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kit.data.augment import augment
+from kit.data.countries import read_countries
+from kit.data.noise import distort
+from kit.data.pair_files import read_training_pairs
+from kit.data.pairs import labelled_pairs, rows_of
+from kit.data.tables import ReadOptions
+from kit.data.text import TextSteps, expand_steps
+
+
+def prepared(steps, text, countries=None):
+    return TextSteps(expand_steps(steps), countries or {})(text)
+
+
+@pytest.mark.parametrize(
+    ("steps", "text", "expected"),
+    [
+        ("nfkc", "ﻻ ﻣﺎ", "لا ما"),
+        ("marks", "\u200fما\u202c", "ما"),
+        ("diacritics", "مَدْرَسَةٌ", "مدرسة"),
+        ("tatweel", "جمـــيل", "جميل"),
+        ("letters", "إلى آخر مدرسة", "الي اخر مدرسه"),
+        ("digits", "١٩ ۲۰", "19 20"),
+        ("punctuation", "مَا هذا؟!", "مَا هذا"),
+        ("elongation", "حلووووو 1000", "حلو 1000"),
+        ("light", " \u200fمَا  أجمـــل\tﻻ؟ ", "ما أجمل لا؟"),
+        ("mawdoo3", "مَا (هذا)، يا صديقييي؟ 1000$", "ما هذا ، يا صديقي ؟ 1000"),
+        ("aravec", "مَا أجمـــل المدرسةُ و الحديقة؟", "ما اجمل المدرسه والحديقه ؟"),
+        ("aravec,aravec", "1000 أأنت", "100 اانت"),
+        ("tha3aroon", "مَا “هذا”،هنا؟", "مَا “ هذا ” ، هنا ؟"),
+        ("none", " مَا ", " مَا "),
+    ],
+)
+def test_step(steps, text, expected):
+    assert prepared(steps, text) == expected
+
+
+def test_countries_are_unified_as_whole_words_and_users_can_add_more(tmp_path):
+    (tmp_path / "countries.csv").write_text("name,unified\nبلاد النيل,مصر\n")
+    table = read_countries(tmp_path / "countries.csv")
+    text = "المملكة الأردنية  الهاشمية والجمهورية السورية وسنغافورا وبلاد النيل والأكلات السورية"
+    assert prepared("inception", text, table) == "الأردن وسوريا وسنغافورة ومصر والأكلات السورية"
+    assert prepared("folded,countries", "المملكة الأردنية الهاشمية؟", table) == "الاردن"
+
+
+@given(st.text())
+def test_light_text_has_no_extra_spaces_and_distortion_is_fixed(text):
+    light = prepared("light", text)
+    assert light == " ".join(light.split())
+    assert distort(light, 1) == distort(light, 1)
+    assert bool(distort(light, 1)) == bool(light)
+
+
+def test_negative_transitive_replaces_one_side_at_a_time():
+    pairs = labelled_pairs([("a", "A", 1), ("b", "B", 1), ("a", "b", 0)])
+    negatives = {row[:2] for row in rows_of(augment(pairs, "transitive", 0)) if row[2] == 0}
+    assert negatives == {("a", "b"), ("A", "b"), ("a", "B")}
+
+
+def test_consistent_removes_contradictions_and_random_negatives_avoid_groups():
+    pairs = labelled_pairs([("a", "b", 1), ("b", "c", 1), ("a", "c", 0)] * 30)
+    assert set(augment(pairs, "transitive", 0).labels) == {1}
+    assert len(augment(pairs, "random_negatives", 0)) == len(pairs)
+
+
+def test_the_runner_ups_counts(shared):
+    pairs = read_training_pairs(shared / "nsurl/train.csv", ReadOptions()).map_text(TextSteps(("tha3aroon",)))
+    steps = ["positive_transitive", "negative_transitive", "symmetric", "reflexive"]
+    results = [augment(pairs, ",".join(steps[:count]), 0) for count in (1, 2, 3, 4)]
+    counts = [(len(result), result.labels.sum()) for result in results]
+    assert counts == [(12707, 6271), (17487, 6271), (34974, 12542), (45514, 23082)]
