@@ -15,7 +15,12 @@ import toys
 from kit import api
 
 hypothesis.settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(hypothesis.HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
 
@@ -80,7 +85,9 @@ def _trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     api.prepare(sample=True, folds=3, workspace=folder)
     api.train("lexical", workspace=folder)
-    api.train("lexical", name="plain", seed=[0, 1], settings={"augment": "none", "inverse_penalty": 0.1}, workspace=folder)
+    api.train(
+        "lexical", name="plain", seed=[0, 1], settings={"augment": "none", "inverse_penalty": 0.1}, workspace=folder
+    )
     return folder
 
 

@@ -19,7 +19,9 @@ from kit.metrics import Bootstrap, decide
 from kit.models import Pairs
 
 
-@pytest.mark.parametrize(("votes", "expected"), [((0, 1, 1, 0), 0), ((1, 0, 0, 1), 1), ((0, 1, 1, 1), 1), ((1, 0, 0), 0)])
+@pytest.mark.parametrize(
+    ("votes", "expected"), [((0, 1, 1, 0), 0), ((1, 0, 0, 1), 1), ((0, 1, 1, 1), 1), ((1, 0, 0), 0)]
+)
 def test_a_tie_goes_to_the_best_member(votes, expected):
     assert decide(vote_shares(np.array([votes]))).tolist() == [expected]
 
@@ -62,7 +64,10 @@ def test_a_collapsed_seed_is_named_and_left_out(trained):
 
 def test_mean_weighs_names_equally_and_each_blend_gets_a_fresh_name(trained, refused):
     first, second = api.blend(method="mean"), api.blend(method="mean")
-    means = [np.mean([toys.column(path) for path in Path("folds", name).glob("*/*/test.csv")], 0) for name in ("lexical", "plain")]
+    means = [
+        np.mean([toys.column(path) for path in Path("folds", name).glob("*/*/test.csv")], 0)
+        for name in ("lexical", "plain")
+    ]
     assert toys.column(f"blends/{first.name}/test.csv") == pytest.approx(np.mean(means, 0), abs=1e-6)
     assert toys.column(first.path, "Prediction").tolist() == decide(np.mean(means, 0)).tolist()
     assert first.path != second.path
@@ -98,12 +103,19 @@ def test_no_method_sees_the_labels_of_the_fold_that_it_predicts(here, metric):
         # Each member is best on another fold, so any use of fold 1's labels would change ranks and weights.
         noise = chance.normal(0, np.where(data.folds == member, 0.1, 0.4))
         for folder in ("plain", flipped):
-            toys.add_member(f"m{member}", (0.3 + 0.4 * data.train.labels + noise).clip(0, 1), np.linspace(0, 1, len(data.test)), workspace=folder)
+            toys.add_member(
+                f"m{member}",
+                (0.3 + 0.4 * data.train.labels + noise).clip(0, 1),
+                np.linspace(0, 1, len(data.test)),
+                workspace=folder,
+            )
     for method in METHODS:
         files = []
         for folder in ("plain", flipped):
             api.blend(method=method, top=2 if method == "vote" else None, name=method, workspace=folder)
-            files.append(np.array([list(row.values()) for row in toys.read_csv(Path(folder, "blends", method, "oof.csv"))]))
+            files.append(
+                np.array([list(row.values()) for row in toys.read_csv(Path(folder, "blends", method, "oof.csv"))])
+            )
         assert (files[0][held_out] == files[1][held_out]).all(), method
         assert method == "mean" or (files[0] != files[1]).any(), method
 
@@ -112,7 +124,11 @@ def test_no_method_sees_the_labels_of_the_fold_that_it_predicts(here, metric):
 @given(seed=st.integers(0, 999))
 def test_shuffling_the_rows_of_prediction_files_changes_no_blend(trained, seed):
     before = api.blend(method="stack")
-    for path in [*trained.glob("folds/*/*/*/oof.csv"), *trained.glob("folds/*/*/*/test.csv"), trained / "folds/assignment.csv"]:
+    for path in [
+        *trained.glob("folds/*/*/*/oof.csv"),
+        *trained.glob("folds/*/*/*/test.csv"),
+        trained / "folds/assignment.csv",
+    ]:
         header, *rows = path.read_text().splitlines()
         path.write_text("\n".join([header, *random.Random(seed).sample(rows, len(rows)), ""]))
     after = api.blend(method="stack")
@@ -135,7 +151,9 @@ def test_auto_takes_the_simplest_method_within_one_standard_error():
     labels = np.arange(1000) % 2
 
     def wrong_on(rows):
-        return Blend(np.arange(1000), labels, np.where(np.isin(np.arange(1000), rows), 1 - labels, labels), Answer(labels))
+        return Blend(
+            np.arange(1000), labels, np.where(np.isin(np.arange(1000), rows), 1 - labels, labels), Answer(labels)
+        )
 
     blends = {"mean": wrong_on(range(200)), "greedy": wrong_on(range(100)), "graph": wrong_on(range(50, 148))}
     assert crossfit.choose(blends, Bootstrap(labels, np.arange(1000)), "accuracy") == "greedy"
@@ -143,7 +161,10 @@ def test_auto_takes_the_simplest_method_within_one_standard_error():
 
 def test_intervals_resample_groups():
     labels, predictions = np.ones(2000, int), np.arange(2000) // 100 % 2
-    widths = [np.ptp(Bootstrap(labels, groups).describe(predictions)["accuracy_interval"]) for groups in (np.arange(2000), np.arange(2000) // 100)]
+    widths = [
+        np.ptp(Bootstrap(labels, groups).describe(predictions)["accuracy_interval"])
+        for groups in (np.arange(2000), np.arange(2000) // 100)
+    ]
     assert widths == pytest.approx([3.92 * 0.5 / 2000**0.5, 3.92 * 0.5 / 20**0.5], rel=0.15)
 
 
@@ -155,7 +176,10 @@ def test_greedy_passes_over_a_useless_member(trained):
 
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 7), st.integers(-1, 1)), min_size=1, max_size=25))
 def test_a_pairs_graph_features_are_those_it_would_have_without_its_label(edges):
-    graph, labels = PairGraph(Pairs([f"q{e[0]}" for e in edges], [f"q{e[1]}" for e in edges])), np.array([e[2] for e in edges])
+    graph, labels = (
+        PairGraph(Pairs([f"q{e[0]}" for e in edges], [f"q{e[1]}" for e in edges])),
+        np.array([e[2] for e in edges]),
+    )
     for row in range(len(edges)):
         hidden = np.where(np.arange(len(edges)) == row, UNKNOWN, labels)
         np.testing.assert_array_equal(graph.features(labels, [row]), graph.features(hidden, [row]))
@@ -163,7 +187,9 @@ def test_a_pairs_graph_features_are_those_it_would_have_without_its_label(edges)
 
 def test_graph_features_hide_the_own_label_around_a_hub_too():
     chance = np.random.default_rng(0)
-    graph = PairGraph(Pairs(["hub"] * 80 + [f"q{n}" for n in chance.integers(80, size=80)], [f"q{n % 80}" for n in range(160)]))
+    graph = PairGraph(
+        Pairs(["hub"] * 80 + [f"q{n}" for n in chance.integers(80, size=80)], [f"q{n % 80}" for n in range(160)])
+    )
     labels = (chance.random(160) < 0.7).astype(int)
     for row in range(0, 160, 3):
         hidden = np.where(np.arange(160) == row, UNKNOWN, labels)
@@ -175,7 +201,10 @@ def clustered_pairs(count, seed):
     chance, rows = random.Random(seed), []
     for _ in range(count):
         topic, clusters = chance.randrange(count // 12), (chance.randrange(2), chance.randrange(2))
-        first, second = (f"{zlib.crc32(f'{topic} {cluster} {member}'.encode()):x}" for cluster, member in zip(clusters, chance.sample(range(3), 2), strict=True))
+        first, second = (
+            f"{zlib.crc32(f'{topic} {cluster} {member}'.encode()):x}"
+            for cluster, member in zip(clusters, chance.sample(range(3), 2), strict=True)
+        )
         rows.append((first, second, int(clusters[0] == clusters[1])))
     return rows
 

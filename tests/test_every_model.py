@@ -60,7 +60,9 @@ def test_scores_a_pair_alike_in_any_batch_however_awkward(runs):
     model, pairs = load_model(runs[0]), toys.prepared(runs[0].workspace.root).test.take(range(6)) + AWKWARD
     together = model.predict(pairs)
     assert ((together >= 0) & (together <= 1)).all()
-    assert np.concatenate([model.predict(pairs.take([row])) for row in range(len(pairs))]) == pytest.approx(together, abs=1e-5)
+    assert np.concatenate([model.predict(pairs.take([row])) for row in range(len(pairs))]) == pytest.approx(
+        together, abs=1e-5
+    )
     assert model.predict(pairs.take(reversed(range(len(pairs)))))[::-1] == pytest.approx(together, abs=1e-5)
     assert model.predict(Pairs([], [])).shape == (0,)
     assert model._count_cut(AWKWARD) >= 1

@@ -34,7 +34,11 @@ def test_hashes_are_pinned_and_the_same_for_a_tsv_copy(here):
     api.prepare(assignment="folds.csv")
     api.prepare(train="copy.tsv", test="data/test.csv", assignment="folds.csv", workspace="other")
     assert toys.prepared().hashes == toys.prepared("other").hashes
-    assert {part: value[:16] for part, value in toys.prepared().hashes.items()} == {"train": "6e1419f08fccf6b7", "test": "ca028d8c1cc832a8", "folds": "55e96119df52fce3"}
+    assert {part: value[:16] for part, value in toys.prepared().hashes.items()} == {
+        "train": "6e1419f08fccf6b7",
+        "test": "ca028d8c1cc832a8",
+        "folds": "55e96119df52fce3",
+    }
 
 
 def test_stratified_folds_are_balanced_and_grouped_ones_share_no_question(here):
@@ -69,7 +73,9 @@ def test_an_assignment_that_is_there_is_kept(toy, toy_data, refused):
     ],
 )
 def test_a_bad_assignment_is_refused(here, toy_data, refused, rows, named):
-    assert named in refused("prepare", "--data", toy_data, "--assignment", toys.write_csv("f.csv", ["id", "fold"], rows))
+    assert named in refused(
+        "prepare", "--data", toy_data, "--assignment", toys.write_csv("f.csv", ["id", "fold"], rows)
+    )
 
 
 def test_missing_data_names_the_ways_to_get_it(here, refused):
@@ -96,7 +102,11 @@ def test_kaggles_zip_with_other_names_gives_the_users_header(here):
     rows = [(f"how do i fix item {n}", f"fixing item {n if n % 2 else 'none'}", n % 2) for n in range(40)]
     with zipfile.ZipFile("quora.zip", "w") as archive:
         archive.write(toys.write_csv("train.csv", ["sentence1", "sentence2", "is_duplicate"], rows))
-        archive.write(toys.write_csv("test.csv", ["test_id", "sentence1", "sentence2"], [(i, "a", "b") for i in ("007", "7", "NA")]))
+        archive.write(
+            toys.write_csv(
+                "test.csv", ["test_id", "sentence1", "sentence2"], [(i, "a", "b") for i in ("007", "7", "NA")]
+            )
+        )
         archive.write(toys.write_csv("sample_submission.csv", ["test_id", "is_duplicate"], [(1, 0)]))
     api.train("lexical", data="quora.zip")
     submission = toys.read_csv(api.blend(method="mean").path)
@@ -147,7 +157,10 @@ def test_messy_files_give_the_clean_files_predictions(here, shared):
     def predictions(train):
         api.prepare(train=train, test=shared / "messy/test.csv", workspace=train.name)
         api.train("lexical", fold=0, workspace=train.name)
-        return [(here / train.name / "folds" / file).read_text() for file in ("assignment.csv", "lexical/seed0/fold0/oof.csv")]
+        return [
+            (here / train.name / "folds" / file).read_text()
+            for file in ("assignment.csv", "lexical/seed0/fold0/oof.csv")
+        ]
 
     clean = predictions(shared / "messy/train.csv")
     for file in (shared / "messy/same").iterdir():
@@ -168,4 +181,6 @@ def test_messy_files_give_the_clean_files_predictions(here, shared):
     }.items(),
 )
 def test_messy_files_are_refused(here, shared, refused, name, named):
-    assert named in refused("prepare", "--train", shared / f"messy/refused/{name}.csv", "--test", shared / "messy/test.csv")
+    assert named in refused(
+        "prepare", "--train", shared / f"messy/refused/{name}.csv", "--test", shared / "messy/test.csv"
+    )

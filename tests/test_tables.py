@@ -43,7 +43,9 @@ def workbook(*sheets):
 
 def parquet(rows):
     buffer = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([dict(zip(HEADER, row, strict=True)) for row in rows]), buffer)
+    pyarrow.parquet.write_table(
+        pyarrow.Table.from_pylist([dict(zip(HEADER, row, strict=True)) for row in rows]), buffer
+    )
     return buffer.getvalue()
 
 
@@ -71,7 +73,9 @@ FORMS = {
     "title and gaps": lambda rows: ('"My 5 pairs\n,,\n\n' + text(rows) + ",,\n\n").encode(),
     "joined files": lambda rows: text(rows[:1]).encode("utf-8-sig") + text(rows[1:]).encode("utf-8-sig"),
     "trailing separators": lambda rows: text([(*row, "") for row in rows], (*HEADER, "")).encode(),
-    "other names": lambda rows: text([(row[2], 5, *row[:2]) for row in rows], (" Target", "", "Text A", "text_b")).encode(),
+    "other names": lambda rows: text(
+        [(row[2], 5, *row[:2]) for row in rows], (" Target", "", "Text A", "text_b")
+    ).encode(),
     "gzip": lambda rows: gzip.compress(text(rows).encode()),
     "bzip2": lambda rows: bz2.compress(text(rows).encode()),
     "zip": lambda rows: zipped({"__MACOSX/x": "", "a.csv": text(rows)}),

@@ -106,7 +106,11 @@ def test_runs_lists_differing_settings_and_the_paired_difference(trained):
 
 def _replace_line(path, text):
     lines = path.read_text().splitlines()
-    path.write_text("\n".join([*lines[:2], *([text.format(id=lines[2].split(",")[0], line=lines[2])] if text else []), *lines[3:], ""]))
+    path.write_text(
+        "\n".join(
+            [*lines[:2], *([text.format(id=lines[2].split(",")[0], line=lines[2])] if text else []), *lines[3:], ""]
+        )
+    )
 
 
 @pytest.mark.parametrize(
@@ -128,7 +132,11 @@ def test_a_damaged_run_is_named_with_a_command_that_repairs_it(trained, refused,
     run = trained / "folds/plain/seed1/fold2"
     damage(run)
     intact = (run / "weights/lexical.safetensors").exists() and (run / "weights/lexical.safetensors").stat().st_size > 9
-    command = ("blend", "--method", "mean") if intact else ("predict", "--run", "plain", "prepared/test.csv", "--out", "p.csv")
+    command = (
+        ("blend", "--method", "mean")
+        if intact
+        else ("predict", "--run", "plain", "prepared/test.csv", "--out", "p.csv")
+    )
     message = refused(*command)
     assert "plain/seed1/fold2" in message
     assert cli("train", *shlex.split(re.search("`python -m kit.train (.*?)`", message)[1])).status == 0
@@ -153,7 +161,9 @@ def test_add_checks_ids_and_folds(trained, refused):
     test = toys.write_csv("t.csv", ["id", "probability"], [(pair, 0.3) for pair in data.test_ids])
 
     def oof(folds):
-        return toys.write_csv("o.csv", ["id", "probability", "fold"], zip(range(len(folds)), data.train.labels, folds, strict=False))
+        return toys.write_csv(
+            "o.csv", ["id", "probability", "fold"], zip(range(len(folds)), data.train.labels, folds, strict=False)
+        )
 
     add = ("add", "--name", "sara", "--test", test, "--oof")
     assert "folds are not this workspace's" in refused(*add, oof(np.roll(data.folds, 1)))

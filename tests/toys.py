@@ -54,7 +54,11 @@ def column(path, name="probability"):
 def write_competition(folder, train, test):
     folder.mkdir(parents=True, exist_ok=True)
     write_csv(folder / "train.csv", ["question1", "question2", "label"], train)
-    write_csv(folder / "test.csv", ["question1", "question2", "QuestionPairID"], [(*row[:2], f"t{i}") for i, row in enumerate(test)])
+    write_csv(
+        folder / "test.csv",
+        ["question1", "question2", "QuestionPairID"],
+        [(*row[:2], f"t{i}") for i, row in enumerate(test)],
+    )
     return folder
 
 
@@ -68,7 +72,11 @@ def with_flipped_fold(source, target, fold):
     labels = np.where(data.folds == fold, 1 - data.train.labels, data.train.labels)
     rows = zip(data.train.first, data.train.second, labels, strict=True)
     write_competition(target / "data", rows, [])
-    write_csv(target / "data/test.csv", ["id", "question1", "question2"], zip(data.test_ids, data.test.first, data.test.second, strict=True))
+    write_csv(
+        target / "data/test.csv",
+        ["id", "question1", "question2"],
+        zip(data.test_ids, data.test.first, data.test.second, strict=True),
+    )
     api.prepare(assignment=source / "folds/assignment.csv", metric=data.metric, workspace=target)
     return target
 
@@ -76,12 +84,16 @@ def with_flipped_fold(source, target, fold):
 def add_member(name, out_of_fold, test, seed=0, workspace="."):
     folder = Path(workspace)
     oof = write_csv(folder / "their-oof.csv", ["id", "probability"], enumerate(out_of_fold))
-    tested = write_csv(folder / "their-test.csv", ["id", "probability"], zip(prepared(folder).test_ids, test, strict=True))
+    tested = write_csv(
+        folder / "their-test.csv", ["id", "probability"], zip(prepared(folder).test_ids, test, strict=True)
+    )
     api.add(name, oof=oof, test=tested, seed=seed, workspace=folder)
 
 
 def snapshot(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and ".locks" not in path.parts}
+    return {
+        path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and ".locks" not in path.parts
+    }
 
 
 def flags(settings):
@@ -106,9 +118,13 @@ def tiny_checkpoint(folder, model_type="bert", words=()):
     import transformers
 
     tokens = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *FOOD, *TRAVEL, *UNSEEN, *words])
-    transformers.BertTokenizer(vocab={token: row for row, token in enumerate(tokens)}, do_lower_case=False).save_pretrained(folder)
+    transformers.BertTokenizer(
+        vocab={token: row for row, token in enumerate(tokens)}, do_lower_case=False
+    ).save_pretrained(folder)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 48}
-    config = transformers.AutoConfig.for_model(model_type, vocab_size=len(tokens), max_position_embeddings=140, pad_token_id=0, **sizes)
+    config = transformers.AutoConfig.for_model(
+        model_type, vocab_size=len(tokens), max_position_embeddings=140, pad_token_id=0, **sizes
+    )
     torch.manual_seed(0)
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     return folder

@@ -70,14 +70,14 @@ def _random_negatives(rows: list[Row], chance: random.Random) -> list[Row]:
 
 
 def _noisy(rows: list[Row], chance: random.Random) -> list[Row]:
-    """Each chosen text against its own distortion (1) and against another's (0), so that noise alone says nothing."""
+    """Each chosen text against its two distortions (1) and against another's (0), so that noise alone says nothing."""
     questions = labelled_pairs(rows).questions()
-    chosen = chance.sample(questions, max(1, len(questions) // 7))
+    chosen = chance.sample(questions, max(1, len(questions) // 9))
     # Joined questions teach longer texts than the competition has.
     texts = [" ".join([question, *chance.choices(questions, k=chance.choice((0, 1, 1, 2)))]) for question in chosen]
     added = []
     for text, other in zip(texts, texts[1:] + texts[:1], strict=True):
-        added.append((noise.distort(text, 0), noise.distort(text, 1), 1))
+        added += [(noise.distort(text, 0), noise.distort(text, variant), 1) for variant in (1, 2)]
         if other != text:
             added.append((noise.distort(text, 0), noise.distort(other, 1), 0))
     return rows + added

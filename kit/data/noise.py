@@ -1,6 +1,6 @@
 """Distorted variants of a question, which stand in for dialects and topics that the training pairs lack.
 
-A variant depends on the text and the side alone, so each has a fixed few and a frozen encoder can cache them.
+A variant depends on the text and its number alone, so each has a fixed few and a frozen encoder can cache them.
 """
 
 import random
@@ -28,18 +28,24 @@ def _respelt(word: str, chance: random.Random) -> str:
     )
 
 
-def distort(text: str, side: int) -> str:
-    """Both sides turn longer words into the same unseen ones. Side 1 also respells, replaces, drops and moves words."""
-    words = [word.translate(_OTHER_TOPIC) if len(word) > 3 else word for word in text.split()]
-    if side == 0:
+def _unseen(word: str) -> str:
+    """The word with its last root letter changed: unknown to the model, yet shaped like a real one."""
+    place = max((place for place, letter in enumerate(word) if ord(letter) in _OTHER_TOPIC), default=0)
+    return word[:place] + word[place].translate(_OTHER_TOPIC) + word[place + 1 :] if len(word) > 3 else word
+
+
+def distort(text: str, variant: int) -> str:
+    """All variants turn longer words into the same unseen ones. From 1 on, they also respell, replace, drop and move."""
+    words = list(map(_unseen, text.split()))
+    if variant == 0:
         return " ".join(words)
-    chance = random.Random(text)
-    strength, changed = chance.uniform(0.6, 1.2), []
+    chance = random.Random(f"{variant} {text}")
+    strength, changed = chance.uniform(0.7, 1.2), []
     for word in words:
         draw = chance.random() / strength
-        if draw < 0.35:
+        if draw < 0.3:
             changed.append(_respelt(word, chance))
-        elif draw < 0.7:
+        elif draw < 0.65:
             changed.append(word.translate(_OTHER_WORD)[::-1])
         elif draw > 0.8:
             changed.append(word)

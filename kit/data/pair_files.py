@@ -32,6 +32,8 @@ def _questions(table: Table) -> tuple[list[str], list[str]]:
             lost[0],
             f"the text was saved in an encoding without its letters, which became question marks; {SAVE_AS_UTF8}",
         )
+    if lost:
+        say(f"warning: {table.name} line {table.lines[lost[0]]}: {len(lost)} row(s) seem to have lost their letters")
     return sides[0], sides[1]
 
 

@@ -29,16 +29,16 @@ _BLOCKS_PER_POOL = 100
 class ElmoSettings(Plan):
     preprocess: str = "folded"
     character_size: Count = 12
-    filters: str = "2x32,4x64,6x96,8x32"  # width in bytes x count; an Arabic letter is two bytes
+    filters: str = "2x32,4x128,6x128,8x32"  # width in bytes x count; an Arabic letter is two bytes
     highways: Whole = 1
-    cell_size: Count = 96
-    projection_size: Count = 96
+    cell_size: Count = 64
+    projection_size: Count = 160
     max_vocabulary: Count = 20_000  # of the softmax; the input is characters
     negatives: Whole = 256  # sampled for the softmax; 0 takes the whole vocabulary
     dropout: Fraction = 0.0
     epochs: Count = 1
     batch_size: Count = 128  # sentences
-    learning_rate: Positive = 5e-3
+    learning_rate: Positive = 2e-3
     warmup: Fraction = 0.05
     clip_norm: NonNegative = 10.0
 
@@ -77,7 +77,7 @@ PAPER = {
     "schedule": "constant",
     "weight_decay": 0.0,
 }
-SMALL = {"epochs": 2, "batch_size": 64}
+SMALL = {"batch_size": 64}
 
 
 class Blocks:

@@ -16,6 +16,7 @@ from kit.embeddings.corpus import Corpus, spool
 from kit.errors import InputError, unknown
 from kit.files import hash_files, staged, write_json
 from kit.settings import build_settings
+from kit.training import team
 from kit.training.context import Context
 from kit.workspace.layout import FORMAT, Workspace, check_name, is_name, read_record
 
@@ -90,6 +91,10 @@ def find(kind: str, setting: str, context: Context, applied: Sequence[str]) -> E
     """Open the embeddings before training. With none named and none there, pretrain small ones on the questions."""
     folder = context.embeddings_folder / kind
     if not setting and not folder.exists():
+        if kind == "elmo" and team.size() > 1:
+            raise InputError(
+                "there is no ELMo yet; run `python -m kit.pretrain elmo` once, without `accelerate launch`"
+            )
         with Workspace(context.embeddings_folder.parent).lock(f"embeddings.{kind}"):
             if not folder.exists():
                 say(f"no {kind} embeddings found: pretraining small ones on the competition's questions, once")
@@ -116,7 +121,8 @@ def open_embeddings(kind: str, setting: str, embeddings_folder: Path) -> Embeddi
         path = embeddings_folder / check_name(name)
     if not path.exists():
         raise InputError(
-            f"the embeddings {path} do not exist; give a path, or make them: `python -m kit.pretrain {kind} --name NAME`"
+            f"the embeddings {path} do not exist; give a path, or make them: "
+            f"`python -m kit.pretrain {kind} --name NAME`"
         )
     return _opened(kind, path.resolve(), allow_pickle, path.stat().st_mtime_ns)
 

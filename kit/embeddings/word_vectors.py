@@ -15,7 +15,7 @@ from kit.data.text import STEPS, fold_text
 from kit.embeddings.corpus import Sentences
 from kit.errors import InputError
 from kit.files import read_json, write_bytes, write_json
-from kit.settings import Count, NonNegative, Positive
+from kit.settings import Count, Fraction, Positive
 from kit.training.context import Context
 
 PICKLE_PREFIX = "aravec:"
@@ -31,7 +31,7 @@ class Word2vecSettings:
     negatives: Count = 5
     min_count: Count = 5
     max_vocabulary: Count = 200_000
-    subsample: NonNegative = 1e-4
+    subsample: Fraction = 1e-4
     learning_rate: Positive = 0.05
     epochs: Count = 3
 

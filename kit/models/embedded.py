@@ -24,7 +24,7 @@ from kit.training.context import Context
 @dataclass(frozen=True, kw_only=True)
 class EmbeddedSettings(Settings):
     preprocess: str = "light,mawdoo3"
-    augment: str = "transitive,noisy"
+    augment: str = "transitive"
     embeddings: str = ""  # a name or a path; empty takes embeddings/<kind>, and pretrains it if it is missing
     max_words: Count = 32
 

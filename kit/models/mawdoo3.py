@@ -153,13 +153,14 @@ class LstmSettings(EmbeddedSettings, Plan):
     hidden_size: Count = 64  # per direction
     whiten: bool = True
     dropout: Fraction = 0.1
-    epochs: Count = 4
+    epochs: Count = 3
     learning_rate: Positive = 6e-3
 
 
 @dataclass(frozen=True, kw_only=True)
 class DpadSettings(LstmSettings):
     hidden_size: Count = 96
+    epochs: Count = 4
     pooling: Literal["max", "final"] = "max"
     learning_rate: Positive = 1e-2
 
@@ -264,7 +265,8 @@ class ElmoRandDpad(RandDpad):
 
 class ElmoFocus(Focus):
     kind = "elmo"
-    presets = {"paper": _PAPER_FOCUS | {"hidden_size": 512}}
+    # Trained plainly, it would answer 0 to most dialect pairs: the competition's negatives are all near misses.
+    presets = {"default": {"augment": "transitive,noisy"}, "paper": _PAPER_FOCUS | {"hidden_size": 512}}
 
 
 class ElmoRandFocus(W2vRandFocus):

@@ -114,7 +114,8 @@ def check_checkpoint(checkpoint: str, questions: list[str], max_length: int) -> 
     share = tokens.count(tokenizer.unk_token_id) / max(1, len(tokens))
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1 or share > _MOST_UNKNOWN:
         raise InputError(
-            f"the tokenizer of {checkpoint} has {len(tokenizer):,} tokens and reads {share:.0%} of the text as unknown. "
+            f"the tokenizer of {checkpoint} has {len(tokenizer):,} tokens and reads {share:.0%} of the text as "
+            "unknown. "
             "Copy the tokenizer's files into the folder, or choose a checkpoint for this language"
         )
     config = load_config(folder)

@@ -19,7 +19,6 @@ from kit.training.plan import Plan
 @dataclass(frozen=True, kw_only=True)
 class OnLstmSettings(EmbeddedSettings, Plan):
     preprocess: str = "light,tha3aroon"
-    augment: str = "transitive"
     whiten: bool = True
     hidden_size: Count = 64  # per direction
     chunk_size: Count = 8

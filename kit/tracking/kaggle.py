@@ -49,7 +49,8 @@ def _run(*arguments: str) -> str:
     output = f"{done.stdout}\n{done.stderr}".strip()
     if done.returncode or any(line.startswith(_FAILURES) for line in output.splitlines()):
         raise KitError(
-            f"`kaggle {' '.join(arguments[:2])}` failed; check your credentials and the competition's rules:\n{output[-600:]}"
+            f"`kaggle {' '.join(arguments[:2])}` failed; "
+            f"check your credentials and the competition's rules:\n{output[-600:]}"
         )
     return done.stdout
 

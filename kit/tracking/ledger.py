@@ -138,7 +138,8 @@ def merge(rows: list[Row], others: list[Row], origin: object) -> None:
             for key in ("public", "private"):
                 if row[key] and other[key] and row[key] != other[key]:
                     raise InputError(
-                        f"{origin} has the {key} score {other[key]} for {row['name']}, but here it is {row[key]}; correct one"
+                        f"{origin} has the {key} score {other[key]} for {row['name']}, but here it is {row[key]}; "
+                        "correct one"
                     )
         if fitting:
             fitting[0].update({key: value for key, value in other.items() if not fitting[0].get(key)})

@@ -16,7 +16,7 @@ from kit.workflows.planning import Candidate, Planner, probe
 from kit.workflows.recipes import make_request
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
-from kit.workspace.runs import RunKey, run_keys
+from kit.workspace.runs import RunKey, load_runs, run_keys
 
 # Times as multiples of what lexical takes for one pass over a pair, which is measured on the spot.
 _LEXICAL_RUN, _TEXT_BLEND, _GRAPH_BLEND = 1.2, 2.5, 9.0
@@ -41,11 +41,11 @@ class _Session:
         done = run_keys(self.workspace, name)
         return sum(RunKey(name, seed, fold) not in done for fold in self.prepared.fold_numbers)
 
-    def loop(self, candidate: Candidate, deadline: float) -> FoldLoop:
-        order = Order(name=candidate.name, seeds=[candidate.seed], weights=self.weights, deadline=deadline)
-        return FoldLoop(
-            self.workspace, self.prepared, make_request(candidate.model, "default", None, candidate.values), order
-        )
+    def train_lexical(self) -> None:
+        """An unfinished `lexical` is completed with its own settings, whatever they are."""
+        begun = load_runs(self.workspace, "lexical")
+        request = make_request("lexical", "default", begun[0].folder / "run.json" if begun else None, {})
+        FoldLoop(self.workspace, self.prepared, request, Order(weights=self.weights, deadline=self.end - _MARGIN)).run()
 
     def overlap_tells(self) -> bool:
         labels = self.prepared.train.labels
@@ -85,7 +85,8 @@ class _Session:
         try:
             # The worker, not this process, fetches any checkpoint: it can be stopped when the time is up.
             order = Order(name=candidate.name, seeds=[candidate.seed], weights=self.weights, deadline=deadline - 1)
-            keys = [key for key in order.keys(candidate.name, self.prepared) if key not in run_keys(self.workspace)]
+            done = run_keys(self.workspace, candidate.name)
+            keys = [key for key in order.keys(candidate.name, self.prepared) if key not in done]
             request = make_request(candidate.model, "default", None, candidate.values)
             pool.train(self.workspace, request, order, keys, give_up_at=deadline)
         except KitError as error:
@@ -104,7 +105,7 @@ def auto(workspace: Workspace, prepared: Prepared, end: float, order: BlendOrder
             f"and {max(0, session.left()):.0f} s are left after starting. Raise --budget"
         )
     if session.missing("lexical"):
-        session.loop(Candidate("lexical", "lexical"), end - _MARGIN).run()
+        session.train_lexical()
     uses_graph = "graph" in order.methods(prepared)
     reserve = _MARGIN + unit * (_TEXT_BLEND + _GRAPH_BLEND * uses_graph)
     if session.left() > reserve + 2 * _WORKER_START and not session.missing("lexical"):

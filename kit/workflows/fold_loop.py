@@ -212,7 +212,8 @@ class FoldLoop:
         """The closing table. Raises TimeLimitReached when runs are left."""
         if left := self.pending():
             raise TimeLimitReached(
-                f"stopped by the time limit with {len(left)} of {len(self.keys)} runs left: {', '.join(map(str, left))}. "
+                f"stopped by the time limit with {len(left)} of {len(self.keys)} runs left: "
+                f"{', '.join(map(str, left))}. "
                 "Run the same command to go on; in a new workspace, add --from with this one"
             )
         return team.leader_does(self._table)

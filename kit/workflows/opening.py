@@ -62,7 +62,8 @@ def _check_recipes(workspaces: Sequence[Workspace]) -> None:
         if changed := differences(other.recipe, run.recipe):
             raise InputError(
                 f"clash: the name {run.key.name} stands for one recipe in {other.workspace.root} and for another in "
-                f"{run.workspace.root} ({'; '.join(changed)}). Leave one out of --from, or rename its folder under folds/"
+                f"{run.workspace.root} ({'; '.join(changed)}). Leave one out of --from, "
+                "or rename its folder under folds/"
             )
 
 

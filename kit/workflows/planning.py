@@ -37,10 +37,12 @@ def probe(workspace: Workspace, prepared: Prepared, model: str, values: dict[str
     recipe = make_recipe(workspace, make_request(model, "default", None, values))
     order = np.random.default_rng(0).permutation(len(prepared.train))
     both_labels = [int(np.argmax(prepared.train.labels == label)) for label in (0, 1)]
-    for count in (8, rows):
+    # A network's step costs more with a larger vocabulary, so it gets one of a realistic size.
+    sample = prepared.train.take(order[: 15_000 if recipe.found.kind._is_network else 0].tolist())
+    for count, questions in ((8, []), (rows, sample.map_text(recipe.text).questions())):
         started = time.monotonic()
         pairs = prepared.train.take([*both_labels, *order[:count].tolist()]).map_text(recipe.text)
-        context = Context(quiet=True)
+        context = Context(quiet=True, questions=questions)
         recipe.new_model().fit(pairs, context)
     return (sum(row["seconds"] for row in context.history) or time.monotonic() - started) / len(pairs)
 
@@ -137,7 +139,10 @@ class Planner:
 
         frozen, minilm = [Candidate(f"frozen{suffix}", "frozen", checkpoint)], tuned("minilm", 0, checkpoint, suffix)
         cnn = [Candidate("cnn", "cnn")]
-        yield from (esim(0), cnn, tuned("mbert", 0, {}), minilm, frozen) if overlap_tells else (frozen, minilm, esim(0))
+        if self.prepared.manifest.get("sample"):
+            yield from (esim(0), cnn)  # A first try of the kit should download no checkpoint.
+            return
+        yield from (esim(0), cnn, tuned("mbert", 0, {}), minilm) if overlap_tells else (frozen, minilm, esim(0))
         for seed in range(4):
             if seed or not overlap_tells:
                 yield tuned("mbert", seed, {})[:1]

@@ -32,7 +32,8 @@ def load_model(run: Run, model_file: str | None = None) -> Model:
         raise InputError(f"{run.key.name} was added from files, so it has no model to predict with")
     if recorded not in MODELS and not model_file:
         raise InputError(
-            f"{run.key.name} was trained with {recorded}. A file is only imported when you name it: add --model path/to/{recorded}"
+            f"{run.key.name} was trained with {recorded}. A file is only imported when you name it: "
+            f"add --model path/to/{recorded}"
         )
     found = find_model(model_file or recorded)
     if found.recorded != recorded:

@@ -47,7 +47,8 @@ def report(workspace: Workspace, out: Path) -> ReportResult:
     points = _leaderboard_points(workspace)
     sample = " This is the bundled sample of model-written pairs." if prepared.manifest.get("sample") else ""
     html = page.render(
-        summary=f"{len(prepared.train):,} training pairs, {len(prepared.test):,} test pairs, {len(prepared.fold_numbers)} {prepared.split} folds, scored by {metric}.{sample}",
+        summary=f"{len(prepared.train):,} training pairs, {len(prepared.test):,} test pairs, "
+        f"{len(prepared.fold_numbers)} {prepared.split} folds, scored by {metric}.{sample}",
         metric=metric,
         interval_figure=figures.intervals(entries, metric),
         scores=[_score_row(entry, metric) for entry in entries],

@@ -105,5 +105,6 @@ def _picks(workspace: Workspace, rows: list[Row], manifest: dict[str, Any]) -> l
     one, other = (dict(zip(table.ids(), table.parse("label"), strict=True)) for table in tables)
     differing = sum(label != other.get(pair) for pair, label in one.items())
     return [
-        f"{first} and {text['name']} (best text only, {float(text['cv']):.4f}); they differ on {differing:,} of {len(one):,} test rows."
+        f"{first} and {text['name']} (best text only, {float(text['cv']):.4f}); "
+        f"they differ on {differing:,} of {len(one):,} test rows."
     ]

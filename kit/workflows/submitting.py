@@ -43,7 +43,8 @@ def _rows_named(workspace: Workspace, rows: list[Row], word: str) -> list[Row]:
         raise unknown("submission", word, dict.fromkeys(row["name"] for row in rows))
     if len(hashes) > 1:
         raise InputError(
-            f"{name} has been more than one file; say which: {' or '.join(f'{name}@{sha[:8]}' for sha in sorted(hashes))}"
+            f"{name} has been more than one file; say which: "
+            f"{' or '.join(f'{name}@{sha[:8]}' for sha in sorted(hashes))}"
         )
     return [row for row in rows if row["sha256"] in hashes]
 
@@ -92,7 +93,8 @@ def _inspect(workspace: Workspace, file: Path, options: ReadOptions) -> tuple[li
     found, wanted = [table.title("id"), table.title("label")], [header[id_position], header[1 - id_position]]
     if list(map(header_key, found)) != list(map(header_key, wanted)) or len(table.header) != 2:
         raise InputError(
-            f"{file}: its header is {','.join(table.header)}, but the competition wants {','.join(header)}. {_rewrite(workspace, file)}"
+            f"{file}: its header is {','.join(table.header)}, but the competition wants {','.join(header)}. "
+            f"{_rewrite(workspace, file)}"
         )
     exact = set(table["id"]) == set(prepared.test_ids) and set(table["label"]) <= {"0", "1"}
     return labels, exact and _is_plain(file, header)

@@ -119,7 +119,8 @@ class Study:
         else:
             self.study.tell(trial, value)
             say(
-                f"trial {trial.number}: {self.prepared.metric} {value:.4f} with {trial.params or 'the starting settings'}"
+                f"trial {trial.number}: "
+                f"{self.prepared.metric} {value:.4f} with {trial.params or 'the starting settings'}"
             )
 
     def _objective(self, trial: optuna.Trial, deadline: float | None) -> float:
@@ -167,7 +168,8 @@ class Study:
         )
         notes = [
             f"{len(finished)} trials finished and {pruned} were pruned.",
-            f"The tuned score is optimistic on the folds that chose it ({', '.join(map(str, self.folds))}); judge it on the others.",
+            f"The tuned score is optimistic on the folds that chose it ({', '.join(map(str, self.folds))}); "
+            "judge it on the others.",
             f"Wrote {path}. Train with: {command}",
         ]
         return FileResult(rows, notes, path=path)

@@ -35,7 +35,8 @@ def decode(name: str, content: bytes, encoding: str | None, guesses: list[str]) 
     except UnicodeError as error:
         line = content[: getattr(error, "start", 0)].count(b"\n") + 1
         raise InputError(
-            f"{name} line {line}: damaged bytes that are not {chosen}; mend the line, {SAVE_AS_UTF8}, or give --encoding"
+            f"{name} line {line}: damaged bytes that are not {chosen}; mend the line, {SAVE_AS_UTF8}, "
+            "or give --encoding"
         ) from None
     if not encoding and chosen != "utf-8":
         guesses.append(f"encoding {chosen} (--encoding)")

@@ -1,0 +1,92 @@
+"""Time and peak memory of the commands, on the data and on a multiple of it.
+
+python -m benchmarks.growth --data DIR --times 10
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from kit import api
+from kit.console import format_table
+from kit.data.pair_files import read_test_pairs, read_training_pairs
+from kit.data.pairs import rows_of
+from kit.files import write_csv
+
+MEMBERS = 20
+COMMANDS = (
+    "prepare",
+    "train --model lexical --fold 0 --no-weights",
+    "train --model esim --fold 0 --no-weights --set epochs=1",
+    "blend --text-only",
+    "blend --method graph --runs m0 m1",
+    "leaderboard",
+    "train --help",
+)
+
+
+def marked(question: str, copy: int) -> str:
+    """Each copy has questions of its own, so the vocabulary and the graph grow with the data."""
+    return f"{question.rstrip('؟? ')}{copy}" if copy else question
+
+
+def write_multiple(data: Path, workspace: Path, times: int) -> tuple[np.ndarray, int]:
+    train = rows_of(read_training_pairs(data / "train.csv", api.ReadOptions()))
+    test = read_test_pairs(data / "test.csv", api.ReadOptions())[1]
+    rows = [
+        (marked(first, copy), marked(second, copy), label) for copy in range(times) for first, second, label in train
+    ]
+    write_csv(workspace / "data/train.csv", ("question1", "question2", "label"), rows)
+    tests = [
+        (marked(first, copy), marked(second, copy))
+        for copy in range(times)
+        for first, second in zip(test.first, test.second, strict=True)
+    ]
+    write_csv(
+        workspace / "data/test.csv", ("id", "question1", "question2"), ((row, *pair) for row, pair in enumerate(tests))
+    )
+    return np.array([row[2] for row in rows]), len(tests)
+
+
+def add_members(workspace: Path, labels: np.ndarray, test_rows: int) -> None:
+    """Noisy copies of the labels: they are here to be read and blended, and their scores mean nothing."""
+    random = np.random.default_rng(0)
+    for member in range(MEMBERS):
+        noisy = (0.3 + 0.4 * labels + random.normal(0, 0.3, len(labels))).clip(0, 1)
+        write_csv(workspace / "oof.csv", ("id", "probability"), enumerate(noisy.round(6).tolist()))
+        write_csv(workspace / "test.csv", ("id", "probability"), enumerate(random.random(test_rows).round(6).tolist()))
+        api.add(f"m{member}", oof=workspace / "oof.csv", test=workspace / "test.csv", workspace=workspace)
+
+
+def cost(command: str, workspace: Path) -> str:
+    start = time.monotonic()
+    arguments = [sys.executable, "-m", *f"kit.{command}".split(), "--workspace", str(workspace)]
+    _, status, usage = os.wait4(subprocess.Popen(arguments, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return f"{time.monotonic() - start:.1f} s, {usage.ru_maxrss / 1024:,.0f} MiB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--times", type=int, default=10)
+    options, columns = parser.parse_args(), {}
+    for times in (1, options.times):
+        with tempfile.TemporaryDirectory() as scratch:
+            workspace = Path(scratch)
+            labels, test_rows = write_multiple(options.data, workspace, times)
+            costs = [cost(command, workspace) for command in COMMANDS[:3]]
+            add_members(workspace, labels, test_rows)
+            columns[f"{len(labels):,} pairs"] = costs + [cost(command, workspace) for command in COMMANDS[3:]]
+    print(format_table(["command", *columns], zip(COMMANDS, *columns.values(), strict=True)))
+
+
+if __name__ == "__main__":
+    main()

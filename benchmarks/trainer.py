@@ -1,0 +1,127 @@
+"""The kit beside the stock transformers Trainer: same checkpoint, pairs, batch size and precision.
+
+python -m benchmarks.trainer --data DIR --model minilm --pairs 640
+"""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from kit.console import format_table
+from kit.data.pair_files import read_training_pairs
+from kit.data.pairs import Pairs
+from kit.data.tables import ReadOptions
+from kit.models import Context
+from kit.models.pretrained import load_pretrained, load_tokenizer, locate_checkpoint
+from kit.training.devices import choose_precision, matmul_rate
+from kit.workflows.recipes import make_request
+
+SIDES = ("Trainer", "Trainer, grouped by length", "kit")
+
+
+class Stopwatch(transformers.TrainerCallback):
+    def on_epoch_begin(self, *_: Any, **__: Any) -> None:
+        self.start = time.monotonic()
+
+    def on_epoch_end(self, *_: Any, **__: Any) -> None:
+        self.seconds = time.monotonic() - self.start
+
+
+def stock_seconds(settings: Any, rows: list[dict[str, Any]], precision: str, grouped: bool) -> float:
+    folder, watch = locate_checkpoint(settings.checkpoint), Stopwatch()
+    model = load_pretrained(transformers.AutoModelForSequenceClassification, folder, num_labels=2)
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = transformers.TrainingArguments(
+            scratch,
+            per_device_train_batch_size=settings.batch_size,
+            num_train_epochs=1,
+            train_sampling_strategy="group_by_length" if grouped else "random",
+            bf16=precision == "bf16",
+            fp16=precision == "fp16",
+            use_cpu=not torch.cuda.is_available(),
+            save_strategy="no",
+            report_to="none",
+        )
+        transformers.Trainer(
+            model, arguments, train_dataset=rows, processing_class=load_tokenizer(folder), callbacks=[watch]
+        ).train()
+    return watch.seconds
+
+
+def measure(options: argparse.Namespace) -> dict[str, float]:
+    request = make_request(options.model, "default", None, {"epochs": 1, "batch_size": options.batch_size})
+    settings, everything = request.settings(), read_training_pairs(options.data / "train.csv", ReadOptions())
+    pairs: Pairs = everything.take(range(options.pairs))
+    folder = locate_checkpoint(settings.checkpoint)
+    encoded = load_tokenizer(folder)(pairs.first, pairs.second, truncation=True, max_length=settings.max_length)
+    if options.side == "kit":
+        context = Context(precision=options.precision)
+        request.found.kind(settings).fit(pairs, context)
+        seconds = context.history[0]["seconds"]
+    else:
+        rows = [
+            {key: encoded[key][row] for key in encoded} | {"label": int(pairs.labels[row])} for row in range(len(pairs))
+        ]
+        seconds = stock_seconds(settings, rows, options.precision, grouped=options.side != "Trainer")
+    config = transformers.AutoConfig.from_pretrained(folder)
+    weights = config.num_hidden_layers * config.hidden_size * (4 * config.hidden_size + 2 * config.intermediate_size)
+    peak = (
+        torch.cuda.max_memory_allocated()
+        if torch.cuda.is_available()
+        else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    )
+    return {"seconds": seconds, "peak": peak, "operations": 6 * weights * sum(map(len, encoded["input_ids"]))}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--model", default="minilm", choices=("minilm", "mbert"))
+    parser.add_argument("--pairs", type=int, default=640)
+    parser.add_argument("--batch-size", type=int, default=32)
+    parser.add_argument("--precision", default="fp32", help="of all sides; with auto, the Trainer stays in fp32")
+    parser.add_argument("--side", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.side:
+        print(json.dumps(measure(options)))
+        return
+    rows, plain_seconds = [], 0.0
+    for side in SIDES:
+        precision = options.precision
+        if precision == "auto":
+            precision = choose_precision("auto", large_network=True) if side == "kit" else "fp32"
+        rate = matmul_rate(precision, seconds=1.5)
+        # A process each, so that the peak memory is that side's own.
+        command = [sys.executable, "-m", "benchmarks.trainer", *sys.argv[1:], "--side", side, "--precision", precision]
+        result = json.loads(
+            subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()[-1]
+        )
+        seconds = result["seconds"]
+        plain_seconds = plain_seconds or seconds
+        share = f"{result['operations'] / seconds / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
+        rows.append(
+            [
+                side,
+                precision,
+                f"{options.pairs / seconds:.2f}",
+                f"{plain_seconds / seconds:.2f}",
+                f"{result['peak'] / 2**30:.2f}",
+                share,
+            ]
+        )
+    print(
+        format_table(["", "precision", "pairs a second", "times the Trainer", "peak GiB", "share of matmul rate"], rows)
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""The notebooks in a real kernel, on a stand-in for Kaggle's folders, with the hub switched off."""
+
+import shutil
+
+import nbformat
+import pytest
+import toys
+from nbclient import NotebookClient
+
+from kit import api
+
+NOTEBOOKS = toys.ROOT / "notebooks"
+
+
+@pytest.fixture
+def execute(tmp_path, monkeypatch):
+    inputs = tmp_path / "input"
+    monkeypatch.setenv("KIT_KAGGLE_INPUT", str(inputs))
+    monkeypatch.setenv("PYTHONPATH", str(toys.ROOT))
+
+    def run(name, working, parameters=""):
+        notebook = nbformat.read(NOTEBOOKS / name / f"{name}.ipynb", 4)
+        (cell,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
+        cell.source += f"\nINPUT = Path({str(inputs)!r})\n{parameters}"
+        for file in filter(lambda path: path.is_file(), inputs.rglob("*")):
+            file.chmod(0o444)
+        before = toys.snapshot(inputs), set(inputs.rglob("*"))  # Permissions alone do not stop root.
+        (tmp_path / working).mkdir()
+        NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path / working}}).execute()
+        assert (toys.snapshot(inputs), set(inputs.rglob("*"))) == before
+        assert toys.column(tmp_path / working / "submission.csv", "Prediction").tolist() == [
+            row % 2 for row in range(31)
+        ]
+        return nbformat.writes(notebook)
+
+    return run
+
+
+def test_the_notebooks_hand_their_work_on(execute, tmp_path, toy_data, checkpoint):
+    inputs = tmp_path / "input"
+    shutil.copytree(toy_data, inputs / "nsurl-2019-task8")
+    assert "<iframe sandbox" in execute("quick-start", "quick", "BUDGET = '30s'")
+
+    (inputs / "competitions").mkdir()
+    shutil.move(inputs / "nsurl-2019-task8", inputs / "competitions")
+    shutil.copytree(checkpoint, inputs / "pair-kit/checkpoints/bert-base-multilingual-cased")
+    small = "SEEDS = [0, 1]\nSETTINGS = {'epochs': 3, 'learning_rate': 5e-3}\n"
+    assert "stopped by the time limit" in execute("gpu-winner", "stopped", small + "HOURS = 0")
+    shutil.copytree(tmp_path / "stopped", inputs / "notebooks/me/gpu")
+    assert "already done" in execute("gpu-winner", "resumed", small)
+    assert [row["members"] for row in toys.read_csv(tmp_path / "resumed/ledger.csv")][1].startswith("mbert:")
+    assert not list((tmp_path / "resumed/folds/mbert").rglob("*.safetensors"))
+
+    shutil.copytree(tmp_path / "resumed", inputs / "gpu-again")
+    shutil.copytree(tmp_path / "quick", inputs / "quick")
+    execute("blend-outputs", "blend")
+    assert {row["name"] for row in api.runs(workspace=tmp_path / "blend").rows} >= {"elmo_focus", "lexical", "mbert"}
+
+
+@pytest.mark.parametrize("name", ["quick-start", "gpu-winner", "blend-outputs"])
+def test_kernel_metadata(name):
+    metadata = toys.read_json(NOTEBOOKS / name / "kernel-metadata.json")
+    assert (NOTEBOOKS / name / metadata["code_file"]).exists()
+    assert metadata["id"].split("/")[1] == metadata["title"].lower().replace(" ", "-")
+    assert (metadata["enable_internet"], metadata["enable_gpu"]) == (False, name == "gpu-winner")

@@ -1,0 +1,79 @@
+"""The import order, the light start of commands, and the public surface."""
+
+import ast
+import inspect
+import re
+
+import pytest
+import toys
+
+from kit import api
+from kit.__main__ import COMMANDS
+
+LAYERS = [
+    {*COMMANDS, "__main__"},
+    {"cli"},
+    {"api"},
+    {"workflows"},
+    {"reporting", "tracking"},
+    {"ensemble"},
+    {"models"},
+    {"embeddings"},
+    {"training"},
+    {"workspace"},
+    {"features"},
+    {"data", "metrics"},
+    {"results", "settings"},
+    {"console", "errors", "files", "__init__"},
+]
+RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
+
+
+def imports():
+    for path in (toys.ROOT / "kit").rglob("*.py"):
+        part = path.relative_to(toys.ROOT / "kit").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((part, alias.name.split(".")) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from ((part, [*node.module.split("."), alias.name]) for alias in node.names)
+
+
+def test_imports_point_down():
+    inner = {(part, name[1]) for part, name in imports() if name[0] == "kit" and name[1:] and name[1] != part}
+    assert len(inner) > 50
+    assert [(part, other) for part, other in inner if RANK[other] <= RANK[part]] == []
+    assert not inner & {("ensemble", "models"), ("ensemble", "workspace")}
+
+
+def test_only_three_packages_import_torch():
+    heavy = {"torch", "transformers", "accelerate", "evaluate"}
+    assert {part for part, name in imports() if name[0] in heavy} == {"models", "embeddings", "training"}
+
+
+def test_help_blend_and_leaderboard_never_load_torch(trained):
+    script = """
+import importlib, sys
+from kit import api
+from kit.__main__ import COMMANDS
+for name in COMMANDS:
+    importlib.import_module(f"kit.{name}")
+api.models()
+api.leaderboard()
+assert not {"pandas", "sklearn", "scipy"} & set(sys.modules)
+api.train("lexical", name="more", fold=0)
+api.blend()
+api.report()
+print("torch" in sys.modules)
+"""
+    assert toys.finish(toys.start("-c", script)) == "False\n"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_an_example_a_function_and_documented_flags(cli, command):
+    status, out, _ = cli(command, "--help")
+    assert status == 0
+    assert f"example:\n  python -m kit.{command}" in out
+    assert "workspace" in inspect.signature(getattr(api, command)).parameters
+    manual = (toys.ROOT / "docs/commands.md").read_text()
+    assert [flag for flag in set(re.findall(r"--[a-z-]+", out)) if flag not in manual] == []
