@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 
 from kit.data.augment import augment
 from kit.data.countries import read_countries
-from kit.data.noise import distort
 from kit.data.pair_files import read_training_pairs
 from kit.data.pairs import labelled_pairs, rows_of
 from kit.data.tables import ReadOptions
@@ -47,11 +46,14 @@ def test_countries_are_unified_as_whole_words_and_users_can_add_more(tmp_path):
 
 
 @given(st.text())
-def test_light_text_has_no_extra_spaces_and_distortion_is_fixed(text):
+def test_light_text_has_no_extra_spaces_and_can_be_distorted(text):
     light = prepared("light", text)
     assert light == " ".join(light.split())
-    assert distort(light, 1) == distort(light, 1)
-    assert bool(distort(light, 1)) == bool(light)
+    pairs = labelled_pairs([(f"{light} {number}", light * number, number % 2) for number in range(12)])
+    noisy = augment(pairs, "noisy", 0)
+    assert rows_of(noisy) == rows_of(augment(pairs, "noisy", 0))
+    assert rows_of(noisy)[:12] == rows_of(pairs)
+    assert noisy.labels[12:15].tolist() == [1, 1, 0]
 
 
 def test_negative_transitive_replaces_one_side_at_a_time():

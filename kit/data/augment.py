@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from kit.data import noise
 from kit.data.folds import components
@@ -70,16 +70,24 @@ def _random_negatives(rows: list[Row], chance: random.Random) -> list[Row]:
 
 
 def _noisy(rows: list[Row], chance: random.Random) -> list[Row]:
-    """Each chosen text against its two distortions (1) and against another's (0), so that noise alone says nothing."""
+    """Each chosen text against two distortions of itself (1) and one of another (0), so noise alone says nothing.
+
+    The variants are drawn once, not for each epoch, so that a frozen encoder reads each of them once.
+    """
     questions = labelled_pairs(rows).questions()
-    chosen = chance.sample(questions, max(1, len(questions) // 9))
-    # Joined questions teach longer texts than the competition has.
-    texts = [" ".join([question, *chance.choices(questions, k=chance.choice((0, 1, 1, 2)))]) for question in chosen]
+    vocabulary = list(dict.fromkeys(word for question in questions for word in question.split()))
+    texts = []
+    for question in chance.sample(questions, len(questions) // 6):
+        # Joined questions teach longer texts than the competition has.
+        joined = " ".join([question, *chance.choices(questions, k=chance.choice((0, 0, 1, 1, 2)))])
+        texts.append(noise.on_another_topic(joined.split(), chance))
     added = []
-    for text, other in zip(texts, texts[1:] + texts[:1], strict=True):
-        added += [(noise.distort(text, 0), noise.distort(text, variant), 1) for variant in (1, 2)]
-        if other != text:
-            added.append((noise.distort(text, 0), noise.distort(other, 1), 0))
+    for words, other in pairwise(texts):
+        unrelated = list(other)
+        if len(words) > 5 and chance.random() < 0.4:  # Unrelated questions on one subject still share a word.
+            unrelated.insert(chance.randint(0, len(other)), chance.choice(words))
+        for source, label in ((words, 1), (words, 1), (unrelated, 0)):
+            added.append((" ".join(words), " ".join(noise.in_a_dialect(source, vocabulary, chance)), label))
     return rows + added
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 COSINE, DISTANCE = 9, 10  # the channels of [forward; backward] that the two matchings run on
+_TOKEN_SCALE = 5.0  # about the size of the distance and dot channels
 
 
 def _products(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
@@ -49,9 +50,12 @@ def focus_mask(cube: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
 
 
 class FocusHead(nn.Module):
-    def __init__(self, layers: int, maps: int) -> None:
+    """`per_word` divides the summed maps by sqrt(m n), not by m n, so that a match weighs alike at any length."""
+
+    def __init__(self, layers: int, maps: int, *, per_word: bool = False, channels: int = 13) -> None:
         super().__init__()
-        self.entry = nn.Conv2d(13, maps, 3, padding=1)
+        self.power = 0.5 if per_word else 1.0
+        self.entry = nn.Conv2d(channels, maps, 3, padding=1)
         self.layers = nn.ModuleList(nn.Conv2d(maps, maps, 3, padding=1) for _ in range(layers))
         self.output = nn.Linear(maps, 2)
 
@@ -72,9 +76,15 @@ class FocusHead(nn.Module):
             maps = layer(maps).relu() * keep
             if number % 2 == 0:
                 maps = skip = maps + skip
-        scores = self.output(maps.sum((2, 3)) / keep.sum((2, 3)))
+        scores = self.output(maps.sum((2, 3)) / keep.sum((2, 3)) ** self.power)
         return scores[:, 1] - scores[:, 0]
 
-    def forward(self, states: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    def forward(self, states: torch.Tensor, mask: torch.Tensor, tokens: torch.Tensor | None = None) -> torch.Tensor:
+        """`tokens` are vectors without context, whose cosines become a 14th channel that the focus leaves whole."""
         cube, focus, real = self.look(states, mask)
-        return self.classify(cube * focus[:, None], real)
+        focused = cube * focus[:, None]
+        if tokens is not None:
+            first, second = nn.functional.normalize(tokens, dim=-1).chunk(2)
+            cosines = first[:, : real.shape[1]] @ second[:, : real.shape[2]].transpose(1, 2)
+            focused = torch.cat([focused, _TOKEN_SCALE * (cosines * real)[:, None]], 1)
+        return self.classify(focused, real)

@@ -13,7 +13,12 @@ def dpad_features(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def fit_regression(
-    features: np.ndarray, labels: np.ndarray, inverse_penalty: float, emphasis: np.ndarray | float = 1.0
+    features: np.ndarray,
+    labels: np.ndarray,
+    inverse_penalty: float,
+    emphasis: np.ndarray | float = 1.0,
+    *,
+    balanced: bool = False,
 ) -> dict[str, np.ndarray]:
     """Scales `features` in place to a spread of `emphasis`, and returns weights for features as they came."""
     from sklearn.exceptions import ConvergenceWarning
@@ -24,7 +29,9 @@ def fit_regression(
     features -= mean
     features /= spread
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        regression = LogisticRegression(C=inverse_penalty, max_iter=200, tol=1e-3).fit(features, labels)
+        regression = LogisticRegression(
+            C=inverse_penalty, class_weight="balanced" if balanced else None, max_iter=100, tol=1e-3
+        ).fit(features, labels)
     weights = regression.coef_[0].astype(np.float64) / spread
     return {"weights": weights, "bias": regression.intercept_ - weights @ mean}
 

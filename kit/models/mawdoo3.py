@@ -29,13 +29,23 @@ from kit.training.context import Context
 from kit.training.plan import Plan
 
 _PAPER = {"preprocess": "mawdoo3", "augment": "none"}
+_PAPER_REGRESSION = _PAPER | {"balanced": False}
 _PAPER_RANDOM = _PAPER | {"hidden_size": 4096, "max_words": 96, "whiten": False}
-_PAPER_TRAINING = _PAPER | {"whiten": False, "dropout": 0.0, "optimizer": "adam", "schedule": "constant", "epochs": 20}
+_PAPER_TRAINING = _PAPER | {
+    "whiten": False,
+    "forget_bias": 0.0,
+    "dropout": 0.0,
+    "optimizer": "adam",
+    "schedule": "constant",
+    "epochs": 20,
+}
 # The paper gives only the batch size for DPAD; the rate is Adam's usual one.
 _PAPER_DPAD = _PAPER_TRAINING | {"pooling": "final", "batch_size": 64, "learning_rate": 1e-3, "weight_decay": 0.0}
 _PAPER_FOCUS = _PAPER_TRAINING | {
     "res_layers": 19,
     "res_maps": 32,
+    "pool_per_word": False,
+    "token_channel": False,
     "batch_size": 128,
     "learning_rate": 5e-5,
     "weight_decay": 5e-5,
@@ -45,25 +55,26 @@ _PAPER_FOCUS = _PAPER_TRAINING | {
 @dataclass(frozen=True, kw_only=True)
 class RegressionSettings(EmbeddedSettings):
     inverse_penalty: Positive = 0.1
+    balanced: bool = True  # weigh both labels equally, since augmentation adds mostly negatives
 
 
 @dataclass(frozen=True, kw_only=True)
 class SifSettings(RegressionSettings):
-    smoothing: Positive = 0.001
+    smoothing: Positive = 0.1  # the paper's 0.001 all but removes the question words, which matter most here
 
 
 @dataclass(frozen=True, kw_only=True)
 class RandDpadSettings(RegressionSettings):
-    hidden_size: Count = 384
+    hidden_size: Count = 1024
     whiten: bool = True
-    inverse_penalty: Positive = 0.03
+    inverse_penalty: Positive = 0.01
 
 
 class FrozenDpad(EmbeddedModel):
     """On a frozen sentence encoder, DPAD is ordinary logistic regression."""
 
     settings_type = RegressionSettings
-    presets = {"paper": _PAPER}
+    presets = {"paper": _PAPER_REGRESSION}
     search_space = {"inverse_penalty": Range(1e-3, 10.0, log=True)}
     learned: dict[str, np.ndarray]
 
@@ -82,7 +93,9 @@ class FrozenDpad(EmbeddedModel):
         self._begin_encoder(pairs, context)
         self.learned = {}
         self._learn_encoder(self._words(pairs.questions()))
-        self.learned |= fit_regression(self._features(pairs), pairs.labels, self.settings.inverse_penalty)
+        self.learned |= fit_regression(
+            self._features(pairs), pairs.labels, self.settings.inverse_penalty, balanced=self.settings.balanced
+        )
 
     def predict(self, pairs: Pairs) -> np.ndarray:
         return apply_regression(self.learned, self._features(pairs)) if len(pairs) else np.empty(0)
@@ -101,6 +114,7 @@ class SifDpad(FrozenDpad):
 
     kind = "word2vec"
     settings_type = SifSettings
+    presets = {"paper": _PAPER_REGRESSION | {"smoothing": 0.001}}
 
     def _averages(self, questions: list[tuple[str, ...]]) -> np.ndarray:
         vectors = {word: self.embeddings.model.find(word) for word in {word for words in questions for word in words}}
@@ -141,7 +155,7 @@ class Sent2vecDpad(FrozenDpad):
 
 class RandDpad(FrozenDpad):
     settings_type = RandDpadSettings
-    presets = {"paper": _PAPER_RANDOM}
+    presets = {"paper": _PAPER_REGRESSION | _PAPER_RANDOM}
     is_random = True
 
     def _sentence_vectors(self, questions: list[tuple[str, ...]]) -> np.ndarray:
@@ -152,6 +166,7 @@ class RandDpad(FrozenDpad):
 class LstmSettings(EmbeddedSettings, Plan):
     hidden_size: Count = 64  # per direction
     whiten: bool = True
+    forget_bias: float = -2.0  # below 0, a state starts out as its own word rather than its context
     dropout: Fraction = 0.1
     epochs: Count = 3
     learning_rate: Positive = 6e-3
@@ -169,6 +184,8 @@ class DpadSettings(LstmSettings):
 class FocusSettings(LstmSettings):
     res_layers: Count = 2
     res_maps: Count = 16
+    pool_per_word: bool = True
+    token_channel: bool = False  # also show the ResNet how alike the words are before the LSTM
 
 
 class DpadHead(nn.Module):
@@ -188,12 +205,18 @@ class Mawdoo3Network(PairNetwork):
         self.mix, self.dropout, self.head = ScalarMix(encoder.layers), Dropout(settings.dropout), head
         self.lstm = bidirectional(nn.LSTM, encoder.size, settings.hidden_size) if trains_lstm else None
 
+        self.token_channel = isinstance(settings, FocusSettings) and settings.token_channel
+        for name, bias in self.lstm.named_parameters() if self.lstm else ():
+            if "bias_ih" in name:
+                bias.data.chunk(4)[1].add_(settings.forget_bias)
+
     def contextual(self, batch: Batch) -> torch.Tensor:
         states = self.mix(batch["states"])
         return self.lstm(self.dropout(states), batch["mask"]) if self.lstm else states
 
     def logits(self, batch: Batch) -> torch.Tensor:
-        return self.head(self.contextual(batch), batch["mask"])
+        tokens = [batch["states"][:, :, 0]] if self.token_channel else []
+        return self.head(self.contextual(batch), batch["mask"], *tokens)
 
 
 class LstmModel(EmbeddedNetworkModel):
@@ -223,7 +246,9 @@ class Focus(LstmModel):
     settings_type = FocusSettings
 
     def _head(self) -> nn.Module:
-        return FocusHead(self.settings.res_layers, self.settings.res_maps)
+        settings = self.settings
+        channels = 13 + settings.token_channel
+        return FocusHead(settings.res_layers, settings.res_maps, per_word=settings.pool_per_word, channels=channels)
 
     def alignment(self, first: str, second: str) -> tuple[list[str], list[str], np.ndarray, np.ndarray]:
         """Both questions' words, the cosine of each two, and which of them the focus mask takes."""
@@ -266,7 +291,10 @@ class ElmoRandDpad(RandDpad):
 class ElmoFocus(Focus):
     kind = "elmo"
     # Trained plainly, it would answer 0 to most dialect pairs: the competition's negatives are all near misses.
-    presets = {"default": {"augment": "transitive,noisy"}, "paper": _PAPER_FOCUS | {"hidden_size": 512}}
+    presets = {
+        "default": {"augment": "transitive,noisy", "token_channel": True, "epochs": 4},
+        "paper": _PAPER_FOCUS | {"hidden_size": 512},
+    }
 
 
 class ElmoRandFocus(W2vRandFocus):

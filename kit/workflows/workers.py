@@ -103,7 +103,7 @@ class Workers:
         keys: Sequence[RunKey],
         give_up_at: float | None = None,
     ) -> list[RunKey]:
-        """Train the runs, and return those that finished. Whatever still runs at `give_up_at` ends when the block does."""
+        """Train the runs, and return those that finished. What still runs at `give_up_at` ends with the block."""
         sent = {self._threads.submit(self._send, workspace, request, order, key): key for key in keys}
         done, _ = wait(sent, None if give_up_at is None else max(0, give_up_at - time.monotonic()))
         return [key for future, key in sent.items() if future in done and future.result()]
