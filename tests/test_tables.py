@@ -76,6 +76,7 @@ FORMS = {
     "other names": lambda rows: text(
         [(row[2], 5, *row[:2]) for row in rows], (" Target", "", "Text A", "text_b")
     ).encode(),
+    "code fence": lambda rows: f"```csv\n{text(rows)}```\n".encode(),
     "gzip": lambda rows: gzip.compress(text(rows).encode()),
     "bzip2": lambda rows: bz2.compress(text(rows).encode()),
     "zip": lambda rows: zipped({"__MACOSX/x": "", "a.csv": text(rows)}),
@@ -141,6 +142,7 @@ def test_western_code_page_is_not_taken_for_arabic(read):
         ("q1,q2,label\na,b,1\nc,0\n", "line 3: has 2 fields for 3 columns"),
         ("q1,q2,label,label\na,b,1,0\n", "occurs 2 times"),
         ("q1,q2,label\n", "no rows"),
+        ("q1,q2,label\n" + ",a,1\n,b,0\n" * 3, "q1 is empty in every row"),
         ("", "empty"),
         ("a,b,1\nc,d,0\n", "--first-column"),
         ("<!DOCTYPE html><p>Sign in", "web page"),
@@ -182,6 +184,13 @@ def test_ids_stay_text_and_are_unique(tmp_path):
     path.write_text("id,q1,q2\n7,a,b\n8,a,b\n7,c,d\n")
     with pytest.raises(InputError, match="line 4: the id '7' is also on line 2"):
         read_test_pairs(path, ReadOptions())
+
+
+def test_an_unusual_id_column_is_named_by_the_sample_submission_or_refused(tmp_path):
+    (tmp_path / "test.csv").write_text("Key,q1,q2\nx,a,b\ny,a,b\nz,a,b\n")
+    assert read_test_pairs(tmp_path / "test.csv", ReadOptions(), "key")[0] == ["x", "y", "z"]
+    with pytest.raises(InputError, match="--id-column 'Key'"):
+        read_test_pairs(tmp_path / "test.csv", ReadOptions())
 
 
 def test_probabilities_with_decimal_commas_are_joined_by_id(tmp_path):

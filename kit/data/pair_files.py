@@ -18,6 +18,8 @@ _LOST_LETTERS = re.compile(r"[?\ufffd]{2,}\s+[?\ufffd]{2,}")
 def _questions(table: Table) -> tuple[list[str], list[str]]:
     sides: list[list[str]] = []
     for role in ("first", "second"):
+        if len(table.rows) > 5 and not any(map(str.strip, table[role])):
+            raise InputError(f"{table.name}: the column {table.title(role)} is empty in every row; export it again")
         sides.append([])
         for row, text in enumerate(table[role]):
             try:
@@ -64,17 +66,37 @@ def read_training_pairs(path: Path, options: ReadOptions) -> Pairs:
     return pairs
 
 
-def read_test_pairs(path: Path, options: ReadOptions, *, with_labels: bool = False) -> tuple[list[str], Pairs, str]:
-    """The ids, the pairs, and the id column's name. Without an id column, pairs are numbered from 0."""
-    wanted = [columns.FIRST, columns.SECOND, columns.ID if options.id_column else columns.ID.optional()]
-    table = read_table(path, [*wanted, _label_column(options).optional()] if with_labels else wanted, options)
+def _ids(table: Table) -> list[str]:
+    if "id" not in table:
+        say(f"{table.name}: no id column, so the pairs are numbered from 0 (--id-column)")
+        return [str(row) for row in range(len(table.rows))]
+    ids = table.ids()
+    if all(re.fullmatch(r"\d+[.,]0+", value) for value in ids):
+        say(f"warning: {table.name}: the ids are spelt like {ids[0]}, and the output will spell them so too")
+    return ids
+
+
+def read_test_pairs(path: Path, options: ReadOptions, id_name: str | None = None) -> tuple[list[str], Pairs, str]:
+    """The ids, the pairs, and the id column's name. `id_name` is what the sample submission calls that column."""
+    names = (id_name, *columns.ID.names) if id_name else columns.ID.names
+    id_column = replace(columns.ID, names=names, required=bool(options.id_column))
+    table = read_table(path, (columns.FIRST, columns.SECOND, id_column), options)
+    used = {position for position, _ in table.found.values()}
+    for position, title in enumerate(table.header if "id" not in table and len(table.rows) > 2 else ()):
+        if title and position not in used and len({row[position] for row in table.rows}) == len(table.rows):
+            raise InputError(f"{path}: {title!r} may hold the ids; give --id-column {title!r}, or remove the column")
+    return _ids(table), Pairs(*_questions(table)), table.title("id") if "id" in table else ""
+
+
+def read_new_pairs(path: Path, options: ReadOptions) -> tuple[list[str], Pairs]:
+    """Pairs to predict, with their ids and labels if they have any."""
+    id_column = replace(columns.ID, required=bool(options.id_column))
+    label_column = replace(_label_column(options), required=bool(options.label_column))
+    table = read_table(path, (columns.FIRST, columns.SECOND, id_column, label_column), options)
     pairs = Pairs(*_questions(table))
     if "label" in table and any(map(str.strip, table["label"])):
         pairs = replace(pairs, labels=_labels(table, options))
-    if "id" in table:
-        return table.ids(), pairs, table.title("id")
-    say(f"{path}: no id column, so the pairs are numbered from 0 (--id-column)")
-    return [str(row) for row in range(len(pairs))], pairs, ""
+    return _ids(table), pairs
 
 
 def read_submission_header(path: Path, options: ReadOptions) -> tuple[list[str], int]:

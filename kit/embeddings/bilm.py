@@ -60,7 +60,7 @@ class CharacterEncoder(nn.Module):
         embedded = self.embedding(characters[:, : used + self.widest])
         pooled = []
         for layer in self.filters:
-            assert isinstance(layer, nn.Conv1d)
+            assert isinstance(layer, nn.Conv1d) and layer.bias is not None
             windows = embedded.unfold(1, layer.kernel_size[0], 1).flatten(2)
             pooled.append(_max_over_positions(windows, layer.weight.flatten(1)) + layer.bias)
         return torch.cat(pooled, -1)

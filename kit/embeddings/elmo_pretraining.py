@@ -1,7 +1,7 @@
 """Pretraining ELMo as a language model in both directions, through the one training loop."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -135,7 +135,6 @@ def pretrain(sentences: Sentences, settings: ElmoSettings, context: Context, fol
     network = LanguageModel(settings, list(counted.values()))
     ids = {word: row for row, word in enumerate(counted)}
     blocks = Blocks(sentences, sentences.path.with_name("blocks"), settings.batch_size, ids, network.bilm.token_length)
-    one_block_a_step = Plan(**{name: getattr(settings, name) for name in Plan.__dataclass_fields__} | {"batch_size": 1})
-    train_network(network, blocks, one_block_a_step, context)
+    train_network(network, blocks, replace(settings, batch_size=1), context)  # One block a step.
     write_json(folder / "options.json", options)
     save_tensors(network.bilm.state_dict(), folder / "weights.safetensors")

@@ -1,7 +1,7 @@
 """Frozen encoders, which turn each distinct question into (words, layers, size) states before training starts."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Protocol
@@ -20,7 +20,7 @@ Words = Sequence[str]
 _MIX_SPEED = 8
 
 
-class Encoder(Protocol):
+class Encoder(Hashable, Protocol):
     @property
     def layers(self) -> int: ...
 
@@ -91,7 +91,7 @@ class RandLstm:
         random, self.checksum = np.random.RandomState(seed), 0
         for weights in self.network.parameters():
             drawn = random.uniform(-(hidden**-0.5), hidden**-0.5, weights.shape).astype(np.float32)
-            self.checksum = zlib.crc32(drawn, self.checksum)
+            self.checksum = zlib.crc32(drawn.data, self.checksum)
             weights.copy_(torch.from_numpy(drawn))
         self._known: dict[tuple[str, ...], np.ndarray] = {}
 

@@ -28,7 +28,7 @@ from kit.training.batching import Batch
 from kit.training.context import Context
 from kit.training.plan import Plan
 
-_PAPER = {"preprocess": "mawdoo3", "augment": "none"}
+_PAPER: dict[str, object] = {"preprocess": "mawdoo3", "augment": "none"}
 _PAPER_REGRESSION = _PAPER | {"balanced": False}
 _PAPER_RANDOM = _PAPER | {"hidden_size": 4096, "max_words": 96, "whiten": False}
 _PAPER_TRAINING = _PAPER | {

@@ -76,7 +76,7 @@ def matmul_rate(precision: str = "fp32", seconds: float = 0.4) -> float:
     rows = 8192 if device.type == "cuda" else 768
     dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[precision]
     left, right = torch.ones(rows, 768, device=device, dtype=dtype), torch.ones(768, 1536, device=device, dtype=dtype)
-    times, end = [], time.perf_counter() + seconds
+    times, end = list[float](), time.perf_counter() + seconds
     while (start := time.perf_counter()) < end or len(times) < 3:
         (left @ right)[0, 0].item()
         times.append(time.perf_counter() - start)

@@ -219,7 +219,7 @@ class FoldLoop:
         return team.leader_does(self._table)
 
     def _table(self) -> Result:
-        rows = []
+        rows: list[dict[str, Any]] = []
         for key in self.keys:
             record = load_run(self.workspace, key).record
             scores = {name: record.get("metrics", {}).get(name) for name in ("accuracy", "f1", "precision", "recall")}

@@ -7,7 +7,7 @@ import numpy as np
 from safetensors import SafetensorError
 
 from kit import metrics
-from kit.data.pair_files import read_test_pairs
+from kit.data.pair_files import read_new_pairs
 from kit.data.pairs import Pairs
 from kit.data.tables import ReadOptions
 from kit.errors import InputError
@@ -28,8 +28,6 @@ def has_weights(run: Run) -> bool:
 
 def load_model(run: Run, model_file: str | None = None) -> Model:
     recorded = run.recipe["model"]
-    if recorded == EXTERNAL:
-        raise InputError(f"{run.key.name} was added from files, so it has no model to predict with")
     if recorded not in MODELS and not model_file:
         raise InputError(
             f"{run.key.name} was trained with {recorded}. A file is only imported when you name it: "
@@ -56,19 +54,16 @@ def predict_pairs(workspace: Workspace, name: str, pairs: Pairs, model_file: str
     for key in select_keys(workspace, [name]):
         run = load_run(workspace, key)
         by_seed[key.seed] = [run] if key.fold is None else [*by_seed[key.seed], run]  # The full run sorts last.
-    pairs, means, counted = (
-        pairs.map_text(stored_text_steps(run)) if run.recipe["model"] != EXTERNAL else pairs,
-        [],
-        False,
-    )
+    if run.recipe["model"] == EXTERNAL:
+        raise InputError(f"{name} was added from files, so it has no model to predict with")
+    pairs, means = pairs.map_text(stored_text_steps(run)), []
     for runs in by_seed.values():
         columns = []
         for run in runs:
             model = load_model(run, model_file)
-            if not counted:
-                counted = report_cut(model, pairs) >= 0
             columns.append(checked_probabilities(model, pairs))
         means.append(np.mean(columns, axis=0))
+    report_cut(model, pairs)
     return rounded(np.mean(means, axis=0))
 
 
@@ -81,7 +76,7 @@ def predict(
     workspace: Workspace, name: str, file: Path, out: Path, model_file: str | None, options: ReadOptions
 ) -> FileResult:
     check_output(out, file)
-    ids, pairs, _ = read_test_pairs(file, options, with_labels=True)
+    ids, pairs = read_new_pairs(file, options)
     probabilities = predict_pairs(workspace, name, pairs, model_file)
     write_probabilities(out, ids, probabilities, metrics.decide(probabilities))
     rows = [metrics.score(pairs.labels, metrics.decide(probabilities))] if len(pairs.labels) else []

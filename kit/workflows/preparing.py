@@ -74,12 +74,11 @@ def prepare(workspace: Workspace, files: locate.CompetitionFiles, choices: Choic
         if value is not None and value not in known:
             raise unknown(kind, value, known)
     train = read_training_pairs(files.train, choices.options)
-    ids, test, id_title = read_test_pairs(files.test, choices.options)
+    sample = read_submission_header(files.sample_submission, choices.options) if files.sample_submission else None
+    ids, test, id_title = read_test_pairs(files.test, choices.options, sample[0][sample[1]] if sample else None)
+    header, id_position = sample or ([id_title or DEFAULT_HEADER[0], DEFAULT_HEADER[1]], 0)
     earlier = _earlier_manifest(workspace)
     folds, split = _fix_folds(workspace, train, choices, earlier)
-    header, id_position = [id_title or DEFAULT_HEADER[0], DEFAULT_HEADER[1]], 0
-    if files.sample_submission:
-        header, id_position = read_submission_header(files.sample_submission, choices.options)
     manifest = {
         "format": FORMAT,
         "rows": {"train": len(train), "test": len(test)},

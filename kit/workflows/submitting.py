@@ -50,7 +50,7 @@ def _rows_named(workspace: Workspace, rows: list[Row], word: str) -> list[Row]:
 
 
 def record(workspace: Workspace, word: str, given: dict[str, object], note: str | None, force: bool) -> Result:
-    values = {}
+    values: dict[str, float] = {}
     for column, value in given.items():
         try:
             values |= {} if value is None else {column: ledger.parse_score(value)}

@@ -134,7 +134,7 @@ def _check_sources(workspace: Workspace, manifest: dict[str, Any]) -> None:
         if part == "train":
             now = hash_training_pairs(read_training_pairs(path, options))
         else:
-            now = hash_test_pairs(*read_test_pairs(path, options)[:2])
+            now = hash_test_pairs(*read_test_pairs(path, options, manifest["header"][manifest["id_position"]])[:2])
         if now != manifest["hashes"][part]:
             raise InputError(
                 f"{path} has changed since this workspace was prepared. Put the old file back, "

@@ -19,6 +19,7 @@ _NOT_TABLES = {
     b"%PDF": "a PDF, not a table; export the data as CSV UTF-8",
     b"version https://git-lfs": "a Git LFS pointer, not the table; run `git lfs pull`",
 }
+_FENCE_OPENS = re.compile(r"\A(\s*)```\w*")
 _WEB_PAGE = re.compile(r"\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)
 
 
@@ -63,6 +64,10 @@ def _from_text(
 ) -> tuple[Header, Rows]:
     if _WEB_PAGE.match(text):
         raise InputError(f"{name} is a web page, not a table; sign in with a browser and download the file again")
+    if _FENCE_OPENS.match(text):
+        # Text copied from a chat window. The fence's lines stay, empty, so that line numbers still hold.
+        text = _FENCE_OPENS.sub(r"\1", text.rstrip().removesuffix("```"), count=1)
+        guesses.append("a Markdown code fence removed")
     if re.match(r'\s*(\{\s*"|\[\s*[{\]])', text):
         return _from_rows(name, structured.json_rows(name, text), wanted, options)
     lines = text.split("\n")
