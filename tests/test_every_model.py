@@ -31,6 +31,8 @@ def runs(request, workspaces, checkpoint):
     small = {"epochs": 4, "batch_size": 16, "hidden_size": 16, "embedding_size": 16, "checkpoint": checkpoint}
     fields = find_model(model).kind.settings_type.__dataclass_fields__
     settings = {key: value for key, value in small.items() if key in fields} | changes
+    if "reading" in fields:
+        settings["epochs"] = 15
     if "fast_path" in fields:
         settings["learning_rate"] = 5e-3
     for folder in workspaces:

@@ -121,14 +121,13 @@ class FoldLoop:
                 if run.key.fold is not None:
                     run.out_of_fold(self.prepared)
 
-    def run(self, *, wait: bool = True) -> None:
+    def run(self) -> None:
         """Runs that another command holds are passed over at first, and waited for at the end."""
-        for patient in (False, True)[: 1 + wait]:
-            for key in self.pending():
-                with suppress(TimeLimitReached):
+        with suppress(TimeLimitReached):
+            for patient in (False, True):
+                for key in self.pending():
                     self._claim_and_train(key, patient)
-        if wait:
-            self._clashes()  # Another command may have finished some of them, with its own settings.
+        self._clashes()  # Another command may have finished some of them, with its own settings.
 
     def _claim_and_train(self, key: RunKey, patient: bool) -> None:
         lock, deadline = self.workspace.lock(key.lock_name), self.order.deadline

@@ -89,14 +89,10 @@ class Planner:
         return rate * (_GPU_EFFICIENCY if self.has_gpu else _CPU_EFFICIENCY)
 
     def seconds_per_run(self, candidate: Candidate) -> float:
-        import torch
+        from kit.training.devices import using_threads
 
-        threads = torch.get_num_threads()
-        torch.set_num_threads(self.threads)
-        try:
+        with using_threads(self.threads):
             return _SECONDS_PER_RUN + self._estimate(candidate)
-        finally:
-            torch.set_num_threads(threads)
 
     def _estimate(self, candidate: Candidate) -> float:
         settings = make_request(candidate.model, "default", None, candidate.values).settings()
