@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from safetensors.numpy import load_file, save
+from safetensors.numpy import save
 
 from kit.data.pairs import Pairs
 from kit.data.text import expand_steps
@@ -13,7 +13,7 @@ from kit.embeddings import store
 from kit.errors import InputError
 from kit.files import read_json, write_bytes, write_json
 from kit.models.contract import Model, Settings
-from kit.models.frozen_states import Encoder, RandLstm, StateExamples, Whitened, rand_lstm, whitened
+from kit.models.frozen_states import Encoder, RandLstm, StateExamples, rand_lstm, saved_whitening, whitened
 from kit.models.network import NetworkModel, PairNetwork
 from kit.models.words import count_long_pairs, split_words
 from kit.settings import Count
@@ -77,7 +77,7 @@ class EmbeddedModel(Model):
         saved = read_json(folder / "encoder.json")
         self.seed = saved["seed"]
         if getattr(self.settings, "whiten", False):
-            self.encoder = Whitened(self.encoder, **load_file(folder / "whitening.safetensors"))
+            self.encoder = saved_whitening(self.encoder, (folder / "whitening.safetensors").read_bytes())
         self._add_random_lstm()
         if self._link() != saved:
             raise InputError(

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 import torch
+from safetensors.numpy import load
 from torch import nn
 
 from kit.models.layers import bidirectional
@@ -68,6 +69,11 @@ class Whitened:
 @lru_cache(maxsize=1)  # The folds of a seed share one.
 def whitened(source: Encoder, questions: tuple[tuple[str, ...], ...]) -> Whitened:
     return Whitened.learn(source, questions)
+
+
+@lru_cache(maxsize=1)  # So do their saved copies, and with it the RandLSTM's cached questions.
+def saved_whitening(source: Encoder, content: bytes) -> Whitened:
+    return Whitened(source, **load(content))
 
 
 def pad_states(states: Sequence[np.ndarray]) -> Batch:
