@@ -168,6 +168,7 @@ class LstmSettings(EmbeddedSettings, Plan):
     whiten: bool = True
     forget_bias: float = -2.0  # below 0, a state starts out as its own word rather than its context
     dropout: Fraction = 0.1
+    positive_weight: Positive = 1.0  # of label 1 in the loss
     epochs: Count = 3
     learning_rate: Positive = 6e-3
 
@@ -201,7 +202,7 @@ class DpadHead(nn.Module):
 
 class Mawdoo3Network(PairNetwork):
     def __init__(self, encoder: Encoder, settings: LstmSettings, head: nn.Module, *, trains_lstm: bool) -> None:
-        super().__init__()
+        super().__init__(positive_weight=settings.positive_weight)
         self.mix, self.dropout, self.head = ScalarMix(encoder.layers), Dropout(settings.dropout), head
         self.lstm = bidirectional(nn.LSTM, encoder.size, settings.hidden_size) if trains_lstm else None
 
@@ -276,7 +277,8 @@ class W2vFocus(Focus):
 class W2vRandFocus(Focus):
     kind = "word2vec"
     is_random = True
-    presets = {"paper": _PAPER_FOCUS | _PAPER_RANDOM}
+    # Augmentation leaves two negatives to a positive, which would push so weak a model towards 0.
+    presets = {"default": {"positive_weight": 2.0}, "paper": _PAPER_FOCUS | _PAPER_RANDOM | {"positive_weight": 1.0}}
 
 
 class ElmoDpad(Dpad):

@@ -28,9 +28,9 @@ class NetworkSettings(Settings, Plan):
 class PairNetwork(nn.Module):
     """A network that gives each pair one logit. Calling it gives the batch's loss."""
 
-    def __init__(self, label_smoothing: float = 0.0) -> None:
+    def __init__(self, label_smoothing: float = 0.0, positive_weight: float = 1.0) -> None:
         super().__init__()
-        self.label_smoothing = label_smoothing
+        self.label_smoothing, self.positive_weight = label_smoothing, positive_weight
 
     def logits(self, batch: Batch) -> torch.Tensor:
         raise NotImplementedError
@@ -40,7 +40,8 @@ class PairNetwork(nn.Module):
 
     def forward(self, batch: Batch) -> torch.Tensor:
         targets = batch["labels"] * (1 - self.label_smoothing) + self.label_smoothing / 2
-        return functional.binary_cross_entropy_with_logits(self.logits(batch).float(), targets)
+        weights = 1 + (self.positive_weight - 1) * batch["labels"]
+        return functional.binary_cross_entropy_with_logits(self.logits(batch).float(), targets, weights)
 
 
 def label_batch(labels: np.ndarray, rows: np.ndarray) -> Batch:
