@@ -37,18 +37,15 @@ def main() -> None:
     api.prepare(options.data, workspace=WORKSPACE)
     api.dialect("build", options.parallel, workspace=WORKSPACE)
     labels = read_dialect_pairs(WORKSPACE / "dialect/pairs.csv")[1].labels
-    print("| run | folds | paper, MSA | ours, MSA | paper, dialects | ours, dialects | seconds a fold |")
-    print("| --- " * 7 + "|")
+    print("| run | paper, MSA | ours, MSA | paper, dialects | ours, dialects |")
+    print("| --- " * 5 + "|")
     runs = [row for row in api.runs(workspace=WORKSPACE).rows if row["model"] in PUBLISHED]
     for row in sorted(runs, key=lambda row: list(PUBLISHED).index(row["model"])):
         stored = WORKSPACE / f"dialect/{row['name']}.csv"
         probabilities = read_probabilities(stored, np.arange(len(labels)).astype(str).tolist(), "dialect pairs")
-        msa, dialects = (f"{value:.2f}" if row["name"] == row["model"] else "" for value in PUBLISHED[row["model"]])
-        folds, ours = len(row["folds"].split(",")), score(labels, decide(probabilities))["f1"]
-        print(
-            f"| `{row['name']}` | {folds} | {msa} | {row['f1']:.3f} | {dialects} | {ours:.3f} | "
-            f"{row['seconds'] / folds:.0f} |"
-        )
+        msa, dialects = PUBLISHED[row["model"]]
+        ours = score(labels, decide(probabilities))["f1"]
+        print(f"| `{row['name']}` | {msa:.2f} | {row['f1']:.3f} | {dialects:.2f} | {ours:.3f} |")
 
 
 if __name__ == "__main__":
