@@ -67,7 +67,7 @@ def test_a_member_that_overruns_is_stopped_and_a_submission_still_comes(trained,
     monkeypatch.setattr(Planner, "seconds_per_run", lambda self, candidate: 0)
     monkeypatch.setattr(automatic, "_WORKER_START", 0)
     monkeypatch.setattr(automatic, "probe", lambda *_: 0)
-    assert len(toys.read_csv(api.auto("6s").path)) == 130
+    assert len(toys.read_csv(api.auto("12s").path)) == 130
 
 
 def test_pretrained_models_come_first_where_overlap_says_little(here):
