@@ -76,3 +76,8 @@ def parse_duration(duration: str | float) -> float:
     if seconds <= 0:
         raise InputError(f"{duration!r} is not a length of time; write it as 90s, 10m or 1h30m")
     return seconds
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed is {seed}; expected a whole number from 0 to {2**32 - 1}")

@@ -15,6 +15,7 @@ from kit.errors import InputError, TimeLimitReached, unknown
 from kit.files import hash_values, remove, write_csv
 from kit.metrics import decide
 from kit.results import Result
+from kit.settings import check_seed
 from kit.training import team
 from kit.training.context import PRECISIONS
 from kit.workflows.fitting import Fit, Fitter, checked_probabilities, environment, report_cut
@@ -48,8 +49,7 @@ class Order:
             if fold not in prepared.fold_numbers:
                 raise InputError(f"there is no fold {fold}; the folds are 0 to {prepared.fold_numbers[-1]}")
         for seed in self.seeds:
-            if not 0 <= seed < 2**32:
-                raise InputError(f"--seed is {seed}; expected a whole number from 0 to {2**32 - 1}")
+            check_seed(seed)
         parts: Sequence[int | None] = [None] if self.full else self.folds or prepared.fold_numbers
         return list(dict.fromkeys(RunKey(check_name(name), seed, part) for seed in self.seeds for part in parts))
 

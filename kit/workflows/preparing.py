@@ -19,6 +19,7 @@ from kit.errors import InputError, unknown
 from kit.files import read_json
 from kit.metrics import METRICS
 from kit.results import Result
+from kit.settings import check_seed
 from kit.workspace.layout import FORMAT, Workspace, check_format
 from kit.workspace.prepared import DEFAULT_HEADER, Prepared, describe_source, load_prepared, write_prepared
 from kit.workspace.runs import load_runs
@@ -126,8 +127,7 @@ def _fix_folds(workspace: Workspace, train: Pairs, choices: Choices, earlier: di
     groups = folding.pair_groups(train)
 
     def made(count: int, split: str) -> np.ndarray:
-        if not 0 <= (choices.seed or 0) < 2**32:
-            raise InputError(f"--seed is {choices.seed}; expected a whole number from 0 to {2**32 - 1}")
+        check_seed(choices.seed or 0)
         return folding.make_folds(train.labels, groups, count, split, choices.seed or 0)
 
     kept = workspace.assignment if workspace.assignment.exists() and not choices.force else None

@@ -9,6 +9,7 @@ from kit.embeddings.corpus import corpus_files
 from kit.errors import InputError
 from kit.models import Context
 from kit.results import FileResult
+from kit.settings import check_seed
 from kit.training import team
 from kit.workflows.preparing import ensure_prepared
 from kit.workspace.layout import Workspace, check_name
@@ -26,8 +27,7 @@ def pretrain(
 ) -> FileResult:
     if team.size() > 1:
         raise InputError("pretrain runs in one process; start it without `accelerate launch`")
-    if not 0 <= seed < 2**32:
-        raise InputError(f"--seed is {seed}; expected a whole number from 0 to {2**32 - 1}")
+    check_seed(seed)
     name, files, questions = check_name(kind if name is None else name), corpus_files(corpus), []
     if data or not files or workspace.manifest.exists() or locate.discover(workspace / "data"):
         prepared = ensure_prepared(workspace, data)
