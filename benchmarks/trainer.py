@@ -1,9 +1,12 @@
 """The kit beside the stock transformers Trainer: same checkpoint, pairs, batch size and precision.
 
+Each side trains two epochs and the second is timed, since the first steps pay for allocating memory.
+
 python -m benchmarks.trainer --data DIR --model minilm --pairs 640
 """
 
 import argparse
+import gc
 import json
 import resource
 import subprocess
@@ -33,6 +36,8 @@ class Stopwatch(transformers.TrainerCallback):
         self.start = time.monotonic()
 
     def on_epoch_end(self, *_: Any, **__: Any) -> None:
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
         self.seconds = time.monotonic() - self.start
 
 
@@ -43,13 +48,14 @@ def stock_seconds(settings: Any, rows: list[dict[str, Any]], precision: str, gro
         arguments = transformers.TrainingArguments(
             scratch,
             per_device_train_batch_size=settings.batch_size,
-            num_train_epochs=1,
+            num_train_epochs=2,
             train_sampling_strategy="group_by_length" if grouped else "random",
             bf16=precision == "bf16",
             fp16=precision == "fp16",
             use_cpu=not torch.cuda.is_available(),
             save_strategy="no",
             report_to="none",
+            disable_tqdm=True,
         )
         transformers.Trainer(
             model, arguments, train_dataset=rows, processing_class=load_tokenizer(folder), callbacks=[watch]
@@ -58,7 +64,10 @@ def stock_seconds(settings: Any, rows: list[dict[str, Any]], precision: str, gro
 
 
 def measure(options: argparse.Namespace) -> dict[str, float]:
-    request = make_request(options.model, "default", None, {"epochs": 1, "batch_size": options.batch_size})
+    values = {"epochs": 2, "batch_size": options.batch_size}
+    request = make_request(
+        options.model, "default", None, values | ({"checkpoint": options.checkpoint} if options.checkpoint else {})
+    )
     settings, everything = request.settings(), read_training_pairs(options.data / "train.csv", ReadOptions())
     pairs: Pairs = everything.take(range(options.pairs))
     folder = locate_checkpoint(settings.checkpoint)
@@ -66,7 +75,7 @@ def measure(options: argparse.Namespace) -> dict[str, float]:
     if options.side == "kit":
         context = Context(precision=options.precision)
         request.found.kind(settings).fit(pairs, context)
-        seconds = context.history[0]["seconds"]
+        seconds = context.history[-1]["seconds"]
     else:
         rows = [
             {key: encoded[key][row] for key in encoded} | {"label": int(pairs.labels[row])} for row in range(len(pairs))
@@ -82,10 +91,21 @@ def measure(options: argparse.Namespace) -> dict[str, float]:
     return {"seconds": seconds, "peak": peak, "operations": 6 * weights * sum(map(len, encoded["input_ids"]))}
 
 
+def measure_apart(options: argparse.Namespace, side: str, precision: str) -> dict[str, float]:
+    """Each side's peak memory must be its own: a GPU's can be reset, and a CPU's takes a new process."""
+    if torch.cuda.is_available():
+        gc.collect()
+        torch.cuda.reset_peak_memory_stats()
+        return measure(argparse.Namespace(**vars(options) | {"side": side, "precision": precision}))
+    command = [sys.executable, "-m", "benchmarks.trainer", *sys.argv[1:], "--side", side, "--precision", precision]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()[-1])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--model", default="minilm", choices=("minilm", "mbert"))
+    parser.add_argument("--checkpoint", help="a folder, in place of the model's checkpoint on the hub")
     parser.add_argument("--pairs", type=int, default=640)
     parser.add_argument("--batch-size", type=int, default=32)
     parser.add_argument("--precision", default="fp32", help="of all sides; with auto, the Trainer stays in fp32")
@@ -100,11 +120,7 @@ def main() -> None:
         if precision == "auto":
             precision = choose_precision("auto", large_network=True) if side == "kit" else "fp32"
         rate = matmul_rate(precision, seconds=1.5)
-        # A process each, so that the peak memory is that side's own.
-        command = [sys.executable, "-m", "benchmarks.trainer", *sys.argv[1:], "--side", side, "--precision", precision]
-        result = json.loads(
-            subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()[-1]
-        )
+        result = measure_apart(options, side, precision)
         seconds = result["seconds"]
         plain_seconds = plain_seconds or seconds
         share = f"{result['operations'] / seconds / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"

@@ -5,7 +5,9 @@ import sys
 from typing import NamedTuple
 
 # Set before any library reads them: no test reaches a hub, and two test workers share two cores.
-os.environ.update(HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="")
+os.environ.update(HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+if not os.environ.get("KIT_TEST_GPU"):
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ["KIT_KAGGLE_INPUT"] = os.path.join(os.path.dirname(__file__), "no-such-folder")
 
 import hypothesis

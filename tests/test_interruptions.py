@@ -174,6 +174,7 @@ def test_two_launched_processes_train_one_fold_and_give_every_id_once(here):
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": port,
         "GLOO_SOCKET_IFNAME": "lo",
+        "CUDA_VISIBLE_DEVICES": "",
     }
     command = ["-m", "kit.train", "--model", "watched.py:Watched", "--name", "cnn", "--fold", 0, *toys.flags(CNN)]
     processes = [toys.start(*command, RANK=rank, LOCAL_RANK=rank, **team) for rank in "01"]

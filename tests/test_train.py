@@ -39,7 +39,11 @@ def test_a_run_has_its_files_and_is_not_trained_twice(toy, cli):
         ("--model cnn --set preprocess=lite", "Did you mean 'light'"),
         ("--model cnn --set augment=x", "unknown augmentation"),
         ("--model attention --set heads=7", "multiple of heads"),
-        ("--model cnn --precision fp16", "needs a GPU"),
+        pytest.param(
+            "--model cnn --precision fp16",
+            "needs a GPU",
+            marks=pytest.mark.skipif(toys.ON_GPU, reason="there is a GPU"),
+        ),
         ("--model lexical --fold 3", "folds are 0 to 2"),
         ("--model lexical --fold 0 --full", "not both"),
         ("--model lexical --seed -1", "--seed"),

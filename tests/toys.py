@@ -16,6 +16,7 @@ from kit.workspace.prepared import load_prepared
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("KIT_TEST_DATA", ROOT.parent / "shared" / "data"))
+ON_GPU = bool(os.environ.get("KIT_TEST_GPU"))
 FOOD = ["خبز", "عسل", "تمر", "زيت", "حليب", "ثوم", "بصل", "جبن", "سمك", "ملح", "سكر", "لحم"]
 TRAVEL = ["قطار", "مطار", "فندق", "تذكره", "جواز", "حقيبه", "سفينه", "رحله", "خريطه", "طريق"]
 UNSEEN = ["نجم", "قمر"]
@@ -102,7 +103,8 @@ def flags(settings):
 
 def start(*arguments, **environment):
     """A real `python ...` process that finds the kit."""
-    environment = os.environ | {"PYTHONPATH": str(ROOT)} | environment
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": path} | environment
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, text=True, **pipes)
 

@@ -13,7 +13,7 @@ from kit.embeddings.bilm import BiLm, sentence_batch
 from kit.errors import InputError
 from kit.files import read_json
 from kit.training.batching import sorted_batches
-from kit.training.devices import process_state
+from kit.training.devices import inferring, process_state
 
 
 class Elmo:
@@ -33,7 +33,7 @@ class Elmo:
         for rows in sorted_batches(np.array([len(words) for words in new]), 2048):
             sentences = [new[row] for row in rows]
             batch = send_to_device(sentence_batch(sentences, self.network.token_length)[1], device)
-            with torch.no_grad():
+            with inferring(device):
                 layers = torch.stack(self.network(batch)[0], 2).cpu().numpy()
             for words, states in zip(sentences, layers, strict=True):
                 self._known[words] = states[1 : len(words) + 1].copy()

@@ -16,9 +16,10 @@ from kit.models.contract import Model, Settings
 from kit.models.frozen_states import Encoder, RandLstm, StateExamples, rand_lstm, saved_whitening, whitened
 from kit.models.network import NetworkModel, PairNetwork
 from kit.models.words import count_long_pairs, split_words
-from kit.settings import Count
+from kit.settings import Count, Fraction
 from kit.training import team
 from kit.training.context import Context
+from kit.training.plan import Plan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,12 @@ class EmbeddedSettings(Settings):
     augment: str = "transitive"
     embeddings: str = ""  # a name or a path; empty takes embeddings/<kind>, and pretrains it if it is missing
     max_words: Count = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbeddedNetworkSettings(EmbeddedSettings, Plan):
+    word_dropout: Fraction = 0.0
+    label_smoothing: Fraction = 0.0
 
 
 class EmbeddedModel(Model):
@@ -96,7 +103,8 @@ class EmbeddedNetworkModel(EmbeddedModel, NetworkModel):
 
     def _encode(self, pairs: Pairs) -> StateExamples:
         questions, ends = pairs.numbered()
-        return StateExamples(self.encoder.states(self._words(questions)), ends, pairs.labels)
+        words = self._words(questions)
+        return StateExamples(self.encoder.states(words), ends, pairs.labels, words, self.settings.word_dropout)
 
     def save(self, folder: Path) -> None:
         self._save_encoder(folder)

@@ -20,9 +20,9 @@ class EsimSettings(WordSettings):
     embedding_size: Count = 128
     hidden_size: Count = 64  # per direction
     dropout: Fraction = 0.2
-    word_dropout: Fraction = 0.0
+    word_dropout: Fraction = 0.2
     label_smoothing: Fraction = 0.1
-    epochs: Count = 5
+    epochs: Count = 8
     learning_rate: Positive = 5e-3
 
 

@@ -42,6 +42,22 @@ class TrainedRows(nn.Module):
         return nn.Embedding.from_pretrained(self.table, freeze=False, padding_idx=self.padding_idx)
 
 
+class _Move(torch.autograd.Function):
+    """Takes rows between the packed and the padded layout. Autograd would scatter the gradient, which is slower."""
+
+    @staticmethod
+    def forward(
+        saved: Any, values: torch.Tensor, there: torch.Tensor, back: torch.Tensor, keep: torch.Tensor | None
+    ) -> torch.Tensor:
+        saved.back, saved.keep = back, keep
+        return values.index_select(0, there)
+
+    @staticmethod
+    def backward(saved: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None, None, None]:
+        moved = gradients[0].index_select(0, saved.back)
+        return moved if saved.keep is None else moved.mul_(saved.keep), None, None, None
+
+
 def can_pack(config: Any) -> bool:
     absolute = getattr(config, "position_embedding_type", "absolute") == "absolute"
     return config.model_type in _PACKED_TYPES and absolute and not getattr(config, "is_decoder", False)
@@ -52,11 +68,15 @@ def packed_logits(model: Any, ids: torch.Tensor, segments: torch.Tensor, mask: t
     base, config, training = model.base_model, model.config, model.training
     (rows, length), heads = ids.shape, config.num_attention_heads
     real = mask.flatten().nonzero().squeeze(1)
-    place = real % length
+    place, lengths = real % length, mask.sum(1)
+    # Padding reads the token before it. The mask hides that from attention, and it gets no gradient.
+    source = mask.flatten().cumsum(0) - 1
 
-    def spread(tokens: torch.Tensor) -> torch.Tensor:
-        padded = tokens.new_zeros(rows * length, tokens.shape[1]).index_copy_(0, real, tokens)
-        return padded.view(rows, length, heads, -1).transpose(1, 2)
+    def project(tokens: torch.Tensor, *layers: nn.Linear) -> tuple[torch.Tensor, ...]:
+        """Each layer's output as (rows, heads, length, size), from one product."""
+        weight, bias = (torch.cat([getattr(layer, part) for layer in layers]) for part in ("weight", "bias"))
+        padded = _Move.apply(functional.linear(tokens, weight, bias), source, real, None)
+        return padded.view(rows, length, len(layers), heads, -1).permute(2, 0, 3, 1, 4).unbind()
 
     def add_and_normalise(block: Any, update: torch.Tensor, residual: torch.Tensor) -> torch.Tensor:
         return block.LayerNorm(dropout(block.dense(update), block.dropout.p, training) + residual)
@@ -70,15 +90,16 @@ def packed_logits(model: Any, ids: torch.Tensor, segments: torch.Tensor, mask: t
     hidden = dropout(hidden, embeddings.dropout.p, training)
     for layer in base.encoder.layer:
         attention, is_last = layer.attention.self, layer is base.encoder.layer[-1]
-        keys, values = spread(attention.key(hidden)), spread(attention.value(hidden))
         if is_last:
-            hidden = hidden[place == 0]
+            keys, values = project(hidden, attention.key, attention.value)
+            hidden = hidden.index_select(0, lengths.cumsum(0) - lengths)
             queries = attention.query(hidden).view(rows, heads, 1, -1)
         else:
-            queries = spread(attention.query(hidden))
+            queries, keys, values = project(hidden, attention.query, attention.key, attention.value)
         mixed = _attend(queries, keys, values, mask[:, None, None], attention.dropout.p if training else 0.0)
         mixed = mixed.transpose(1, 2).flatten(0, 1).flatten(1)
-        hidden = add_and_normalise(layer.attention.output, mixed if is_last else mixed.index_select(0, real), hidden)
+        mixed = mixed if is_last else _Move.apply(mixed, real, source, mask.view(-1, 1))
+        hidden = add_and_normalise(layer.attention.output, mixed, hidden)
         hidden = add_and_normalise(layer.output, layer.intermediate(hidden), hidden)
     if config.model_type == "bert":
         return model.classifier(model.dropout(base.pooler(hidden[:, None])))

@@ -24,7 +24,7 @@ from kit.models.linear import apply_regression, dpad_features, fit_regression
 from kit.settings import Count, Positive
 from kit.training.batching import sorted_batches, tokenise
 from kit.training.context import Context
-from kit.training.devices import process_state
+from kit.training.devices import inferring, process_state
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ class SentenceEncoder:
             pieces = tokenise({"text": new}, self._pieces)["ids"]
             for rows in sorted_batches(pieces.lengths(), 2048):
                 ids, mask = (torch.from_numpy(array).to(self.network.device) for array in pieces.padded(rows))
-                with torch.no_grad():
+                with inferring(self.network.device):
                     means = masked_mean(self.network(input_ids=ids, attention_mask=mask.long())[0], mask)
                 units = torch.nn.functional.normalize(means, dim=-1).cpu().numpy()
                 self._known.update(zip((new[row] for row in rows), units, strict=True))

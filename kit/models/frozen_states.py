@@ -14,7 +14,7 @@ from torch import nn
 from kit.models.layers import bidirectional
 from kit.models.network import label_batch
 from kit.training.batching import Batch, sorted_batches
-from kit.training.devices import process_state
+from kit.training.devices import inferring, process_state
 
 Words = Sequence[str]
 # A short training would barely move three weights at the rate that suits the rest.
@@ -108,7 +108,8 @@ class RandLstm:
         for rows in sorted_batches(np.array([len(words) for words in new]), 2048):
             batch = pad_states(self.source.states([new[row] for row in rows]))
             # ELMo's layers weigh equally here: a learned mix would rerun this encoder at every step.
-            states = self.network(batch["states"].mean(2).to(device), batch["mask"].to(device)).cpu().numpy()
+            with inferring(device):
+                states = self.network(batch["states"].mean(2).to(device), batch["mask"].to(device)).cpu().numpy()
             for row, question in zip(rows, states, strict=True):
                 self._known[new[row]] = question[: len(new[row]), None].copy()
         return [self._known[tuple(words)] for words in questions]
@@ -122,6 +123,8 @@ class StateExamples:
     states: list[np.ndarray]
     ends: np.ndarray
     labels: np.ndarray
+    words: Sequence[Words] = ()
+    word_dropout: float = 0.0
 
     @property
     def lengths(self) -> np.ndarray:
@@ -131,7 +134,15 @@ class StateExamples:
 
     def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> Batch:
         ends = self.ends[rows, ::-1] if random and random.integers(2) else self.ends[rows]
-        return pad_states([self.states[question] for question in ends.T.ravel()]) | label_batch(self.labels, rows)
+        questions = ends.T.ravel()
+        batch = pad_states([self.states[question] for question in questions])
+        if random and self.word_dropout:
+            # A word is dropped from both questions or from neither.
+            words = np.unique([word for row in questions for word in self.words[row]], return_inverse=True)[1]
+            dropped = np.zeros(batch["mask"].shape, bool)
+            dropped[batch["mask"].numpy()] = (random.random(len(words)) < self.word_dropout)[words]
+            batch["states"].numpy()[dropped] = 0
+        return batch | label_batch(self.labels, rows)
 
 
 class ScalarMix(nn.Module):

@@ -11,7 +11,7 @@ def dropout(values: torch.Tensor, rate: float, training: bool) -> torch.Tensor:
         return functional.dropout(values, rate, training)
     draws = torch.empty((values.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
     kept = draws.view(torch.int16)[: values.numel()].view(values.shape) >= int(rate * 65536) - 32768
-    return values * kept.to(values.dtype).mul_(1 / (1 - rate))
+    return (values * kept).mul_(1 / (1 - rate))
 
 
 class Dropout(nn.Dropout):

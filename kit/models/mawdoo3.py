@@ -17,7 +17,7 @@ from torch import nn
 from kit.data.pairs import Pairs
 from kit.files import read_json, write_bytes, write_json
 from kit.models.contract import Range
-from kit.models.embedded import EmbeddedModel, EmbeddedNetworkModel, EmbeddedSettings
+from kit.models.embedded import EmbeddedModel, EmbeddedNetworkModel, EmbeddedNetworkSettings, EmbeddedSettings
 from kit.models.focus import COSINE, FocusHead
 from kit.models.frozen_states import Encoder, ScalarMix
 from kit.models.layers import Dropout, bidirectional, final_states, masked_max
@@ -26,7 +26,6 @@ from kit.models.network import PairNetwork
 from kit.settings import Count, Fraction, Positive
 from kit.training.batching import Batch
 from kit.training.context import Context
-from kit.training.plan import Plan
 
 _PAPER: dict[str, object] = {"preprocess": "mawdoo3", "augment": "none"}
 _PAPER_REGRESSION = _PAPER | {"balanced": False}
@@ -163,7 +162,7 @@ class RandDpad(FrozenDpad):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LstmSettings(EmbeddedSettings, Plan):
+class LstmSettings(EmbeddedNetworkSettings):
     hidden_size: Count = 64  # per direction
     whiten: bool = True
     forget_bias: float = -2.0  # below 0, a state starts out as its own word rather than its context
@@ -202,7 +201,7 @@ class DpadHead(nn.Module):
 
 class Mawdoo3Network(PairNetwork):
     def __init__(self, encoder: Encoder, settings: LstmSettings, head: nn.Module, *, trains_lstm: bool) -> None:
-        super().__init__(positive_weight=settings.positive_weight)
+        super().__init__(settings.label_smoothing, settings.positive_weight)
         self.mix, self.dropout, self.head = ScalarMix(encoder.layers), Dropout(settings.dropout), head
         self.lstm = bidirectional(nn.LSTM, encoder.size, settings.hidden_size) if trains_lstm else None
 

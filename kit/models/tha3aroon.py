@@ -8,16 +8,15 @@ from torch import nn
 
 from kit.errors import InputError
 from kit.models.contract import Range
-from kit.models.embedded import EmbeddedNetworkModel, EmbeddedSettings
+from kit.models.embedded import EmbeddedNetworkModel, EmbeddedNetworkSettings
 from kit.models.layers import Bidirectional, Dropout, dropout
 from kit.models.network import PairNetwork
 from kit.settings import Count, Fraction, Positive
 from kit.training.batching import Batch
-from kit.training.plan import Plan
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnLstmSettings(EmbeddedSettings, Plan):
+class OnLstmSettings(EmbeddedNetworkSettings):
     preprocess: str = "light,tha3aroon"
     whiten: bool = True
     hidden_size: Count = 64  # per direction
@@ -80,7 +79,7 @@ class OnLstm(nn.Module):
 
 class OnLstmNetwork(PairNetwork):
     def __init__(self, inputs: int, settings: OnLstmSettings) -> None:
-        super().__init__()
+        super().__init__(settings.label_smoothing)
         width = 2 * settings.hidden_size
         self.layers = nn.ModuleList(
             Bidirectional(

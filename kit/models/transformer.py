@@ -17,7 +17,7 @@ from kit.models import pretrained
 from kit.models.contract import Range
 from kit.models.fast_encoder import TrainedRows, can_pack, packed_logits
 from kit.models.network import NetworkModel, NetworkSettings, PairNetwork, label_batch
-from kit.settings import Count, NonNegative, Positive, Whole
+from kit.settings import Count, Fraction, NonNegative, Positive, Whole
 from kit.training.batching import Batch, Ragged, tokenise
 from kit.training.context import Context
 from kit.training.devices import choose_precision
@@ -30,6 +30,7 @@ class TransformerSettings(NetworkSettings):
     layers: Whole = 0  # keep only the lowest ones; 0 keeps all
     swap: bool = True  # train on either order of the questions, at random
     fast_path: bool = True
+    label_smoothing: Fraction = 0.0
     epochs: Count = 3
     batch_size: Count = 16
     learning_rate: Positive = 4e-5
@@ -59,8 +60,10 @@ class PieceExamples:
 
 
 class CrossEncoder(PairNetwork):
-    def __init__(self, classifier: Any, *, packed: bool, has_segments: bool) -> None:
-        super().__init__()
+    tokens_at_once = 768
+
+    def __init__(self, classifier: Any, *, packed: bool, has_segments: bool, label_smoothing: float = 0.0) -> None:
+        super().__init__(label_smoothing)
         self.classifier, self.has_segments = classifier, has_segments
         self.packed = packed and can_pack(classifier.config)
 
@@ -104,7 +107,12 @@ class Transformer(NetworkModel):
         if getattr(classifier.config, "pad_token_id", None) is None:
             classifier.config.pad_token_id = self.tokenizer.pad_token_id
         has_segments = getattr(classifier.config, "type_vocab_size", 0) > 1
-        self.network = CrossEncoder(classifier, packed=self.settings.fast_path, has_segments=has_segments)
+        self.network = CrossEncoder(
+            classifier,
+            packed=self.settings.fast_path,
+            has_segments=has_segments,
+            label_smoothing=self.settings.label_smoothing,
+        )
 
     def _begin(self, pairs: Pairs, context: Context) -> PieceExamples:
         self._open(pretrained.locate_checkpoint(self.settings.checkpoint))

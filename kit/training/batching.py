@@ -48,6 +48,14 @@ def sorted_batches(lengths: np.ndarray, tokens: int) -> list[np.ndarray]:
     return batches
 
 
+def split_batch(batch: Batch, tokens: int) -> list[tuple[float, Batch]]:
+    """Even parts of at most about `tokens` real tokens, each with its share of the rows. Every tensor is by row."""
+    rows = len(batch["mask"])
+    count = min(rows, -(-int(batch["mask"].sum()) // tokens))
+    parts = [{name: values[start::count].contiguous() for name, values in batch.items()} for start in range(count)]
+    return [(len(part["mask"]) / rows, part) for part in parts]
+
+
 @dataclass(frozen=True)
 class Ragged:
     """Rows of unequal length: row i is `values[offsets[i]:offsets[i + 1]]`."""

@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,8 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator, PartialState
 from accelerate.state import AcceleratorState
-from accelerate.utils import DistributedDataParallelKwargs
+from accelerate.utils import DataLoaderConfiguration, DistributedDataParallelKwargs
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from kit.errors import InputError
 
@@ -63,8 +65,35 @@ def new_accelerator(precision: str, accumulation: int) -> Accelerator:
         cpu=not gpu_count(),
         mixed_precision="no" if precision == "fp32" else precision,
         gradient_accumulation_steps=accumulation,
+        dataloader_config=DataLoaderConfiguration(non_blocking=bool(gpu_count())),
         kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
     )
+
+
+@contextmanager
+def exact_arithmetic(device: torch.device) -> Iterator[None]:
+    """Make a GPU repeat its results, and keep fp32 at full precision: cuDNN would round it to TF32."""
+    if device.type != "cuda":
+        yield
+        return
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    deterministic = torch.utils.deterministic
+    was_on, only_warned = torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
+    filled, deterministic.fill_uninitialized_memory = deterministic.fill_uninitialized_memory, False
+    # An architecture with a kernel that cannot repeat itself should still train.
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        with (
+            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+            # cuDNN's attention plans anew for every shape, and batches come in many.
+            sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]),
+            warnings.catch_warnings(),
+        ):
+            warnings.filterwarnings("ignore", "Memory Efficient attention defaults to a non-deterministic")
+            yield
+    finally:
+        torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
+        deterministic.fill_uninitialized_memory = filled
 
 
 @contextmanager
@@ -77,17 +106,20 @@ def using_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def autocast(device: torch.device, precision: str) -> torch.autocast:
+@contextmanager
+def inferring(device: torch.device, precision: str = "fp32") -> Iterator[None]:
     dtype = torch.float16 if precision == "fp16" else torch.bfloat16
-    return torch.autocast(device.type, dtype, enabled=precision != "fp32")
+    with torch.no_grad(), exact_arithmetic(device), torch.autocast(device.type, dtype, enabled=precision != "fp32"):
+        yield
 
 
 def matmul_rate(precision: str = "fp32", seconds: float = 0.4) -> float:
     """Measured floating-point operations a second, on a product of the size that a transformer layer has."""
     device = process_state().device
-    rows = 8192 if device.type == "cuda" else 768
+    rows = 32768 if device.type == "cuda" else 768
     dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[precision]
-    left, right = torch.ones(rows, 768, device=device, dtype=dtype), torch.ones(768, 1536, device=device, dtype=dtype)
+    draws = torch.Generator().manual_seed(0)
+    left, right = (torch.randn(shape, generator=draws).to(device, dtype) for shape in ((rows, 768), (768, 1536)))
     times, end = list[float](), time.perf_counter() + seconds
     while (start := time.perf_counter()) < end or len(times) < 3:
         (left @ right)[0, 0].item()

@@ -6,7 +6,7 @@ training ends exactly where an unbroken one does.
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader
 from kit.console import progress, say
 from kit.errors import KitError, TimeLimitReached
 from kit.training import devices
-from kit.training.batching import Batch, Examples, LengthBatches, sorted_batches
+from kit.training.batching import Batch, Examples, LengthBatches, sorted_batches, split_batch
 from kit.training.checkpoints import Position, load_checkpoint, save_checkpoint
 from kit.training.context import Context
 from kit.training.plan import Plan
@@ -103,13 +103,23 @@ class _Training:
         for group in self.optimizer.param_groups:
             group["lr"] = self.plan.rate_at((self.position.epoch + (index + 0.5) / count) / self.plan.epochs)
         with self.accelerator.accumulate(self.wrapped):
-            loss = self.wrapped(batch)
-            self.accelerator.backward(loss)
+            loss = self._backward(batch)
             if self.plan.clip_norm and self.accelerator.sync_gradients:
                 self.accelerator.clip_grad_norm_(self.wrapped.parameters(), self.plan.clip_norm)
             self.optimizer.step()
             self.optimizer.zero_grad()
-        return loss.detach()
+        return loss
+
+    def _backward(self, batch: Batch) -> torch.Tensor:
+        """On a CPU, a network with `tokens_at_once` takes a long batch in parts: the same gradient in less memory."""
+        tokens = getattr(self.network, "tokens_at_once", 0) if self.accelerator.device.type == "cpu" else 0
+        parts, losses = split_batch(batch, tokens) if tokens else [(1.0, batch)], []
+        for share, part in parts:
+            with nullcontext() if part is parts[-1][1] else self.accelerator.no_sync(self.wrapped):
+                loss = share * self.wrapped(part)
+                self.accelerator.backward(loss)
+            losses.append(loss.detach())
+        return sum(losses[1:], losses[0])
 
     def _time_is_up(self) -> bool:
         if self.context.deadline is None:
@@ -158,7 +168,7 @@ def train_network(
     score_epoch: Callable[[int], dict[str, float]] | None = None,
 ) -> None:
     """Train a network whose `forward(batch)` returns the loss, and fill in the context's history and device."""
-    with _explaining_memory():
+    with _explaining_memory(), devices.exact_arithmetic(devices.process_state().device):
         training = _Training(network, examples, plan, context)
         accelerator = training.accelerator
         try:
@@ -185,7 +195,7 @@ def predict_rows(
     batches = sorted_batches(examples.lengths, _PREDICTION_TOKENS.get(state.device.type, 2048))
     mine, parts = batches[state.process_index :: state.num_processes], []
     bar = progress("predicting", len(mine), hidden=not state.is_main_process)
-    with _explaining_memory(), torch.no_grad(), devices.autocast(state.device, precision), bar:
+    with _explaining_memory(), devices.inferring(state.device, precision), bar:
         for rows in mine:
             parts.append(
                 (rows, forward(send_to_device(examples.batch(rows, None), state.device)).float().cpu().numpy())
