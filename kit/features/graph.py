@@ -7,6 +7,7 @@ No edge is ever weighted by a model's probability: such a model has seen labels 
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import combinations, combinations_with_replacement, islice
 
 import numpy as np
 from rapidfuzz import fuzz
@@ -20,6 +21,8 @@ _MOST_NODES = 24
 _MOST_COMPARED = 4
 _MOST_CHARACTERS = 300
 _NO_PATH = 30
+# The labels that a triangle's other two sides can have.
+_TRIANGLES = tuple(combinations_with_replacement((UNKNOWN, 0, 1), 2))
 
 # For each node: its neighbours, and how many edges lead to each.
 Edges = list[dict[int, int]]
@@ -52,30 +55,50 @@ class PairGraph:
         self.texts = [" ".join(sorted(question[:_MOST_CHARACTERS].split())) for question in questions]
         self.edges = _edges(len(questions), self.ends)
         self.as_first, self.as_second = (np.bincount(side, minlength=len(questions)) for side in self.ends.T)
-        self._structure: dict[int, tuple[float, ...]] = {}
+        self._structure: dict[int, np.ndarray] = {}
+        self._overlaps = lru_cache(maxsize=1 << 16)(self._overlaps_around)
 
     def likeness(self, first: int, second: int) -> float:
         return fuzz.ratio(self.texts[first], self.texts[second])
 
-    def structure(self, row: int) -> tuple[float, ...]:
+    def common(self, first: int, second: int) -> list[int]:
+        return _common(self.edges[first], self.edges[second])[:_MOST_NODES]
+
+    def _overlap(self, node: int, neighbour: int) -> float:
+        """How alike their neighbourhoods are. Paraphrases tend to be paired with the same other questions."""
+        shared = len(_common(self.edges[node], self.edges[neighbour]))
+        return (shared + 2) / max(2, len(self.edges[node]) + len(self.edges[neighbour]) - shared)
+
+    def _overlaps_around(self, node: int) -> dict[int, float]:
+        return {other: self._overlap(node, other) for other in islice(self.edges[node], _MOST_NODES)}
+
+    def structure(self, row: int) -> np.ndarray:
         """What needs no label: degrees, common neighbours, and how this pair ranks among each side's pairs."""
         if row not in self._structure:
             first, second = self.ends[row].tolist()
-            own, common = self.likeness(first, second), _common(self.edges[first], self.edges[second])
-            values = [first == second, self.edges[first].get(second, 0), len(common)]
+            own, common = self.likeness(first, second), self.common(first, second)
+            overlap, degrees = self._overlap(first, second), [len(self.edges[node]) for node in common]
+            values = [first == second, self.edges[first].get(second, 0), len(common), overlap]
+            values += [min(degrees, default=0), max(degrees, default=0)]
+            values.append(sum(one in self.edges[other] for one, other in combinations(common[:8], 2)))
+            values += sorted(len(self.edges[node]) - len(common) for node in (first, second))
+            best_overlaps, corners = [], []
             for node, partner in ((first, second), (second, first)):
-                others = [
-                    other for other, _ in zip(self.edges[node], range(_MOST_NODES), strict=False) if other != partner
-                ]
-                rival = max((self.likeness(node, other) for other in others), default=np.nan)
+                overlaps = self._overlaps(node)
+                others = {other: self.likeness(node, other) for other in overlaps if other != partner}
+                best_overlaps.append(max((overlaps[other] for other in others), default=0))
+                corners += [others[other] for other in common if other in others]
+                rival = max(others.values(), default=np.nan)
                 values += [self.as_first[node], self.as_second[node], len(self.edges[node]), own - rival]
-            self._structure[row] = tuple(map(float, values))
+            values += [*sorted(best_overlaps), overlap - max(best_overlaps), own - max(corners, default=np.nan)]
+            self._structure[row] = np.array(values, np.float32)
         return self._structure[row]
 
     def features(self, labels: np.ndarray, rows: Sequence[int]) -> np.ndarray:
         """`labels` has a 0, 1 or UNKNOWN for every row of the graph."""
         view = _LabelledGraph(self, labels)
-        return np.array([np.array((*self.structure(row), *view.describe(row)), np.float32) for row in rows])
+        described = [np.array(view.describe(row), np.float32) for row in rows]
+        return np.hstack([np.array([self.structure(row) for row in rows]), np.array(described)])
 
 
 class _LabelledGraph:
@@ -112,6 +135,18 @@ class _LabelledGraph:
     def _best_likeness(self, these: Sequence[int], those: Sequence[int]) -> float:
         return max((self.graph.likeness(one, other) for one in these for other in those), default=np.nan)
 
+    def _triangles(self, first: int, second: int) -> list[float]:
+        """The kinds of triangle that the pair lies in, and how its text compares with their unlabelled sides."""
+        counts, rivals = dict.fromkeys(_TRIANGLES, 0), []
+        for corner in self.graph.common(first, second):
+            sides = []
+            for node in (first, second):
+                sides.append(1 if corner in self.positive[node] else 0 if corner in self.negative[node] else UNKNOWN)
+                if sides[-1] == UNKNOWN:
+                    rivals.append(self.graph.likeness(node, corner))
+            counts[min(sides), max(sides)] += 1
+        return [*counts.values(), self.graph.likeness(first, second) - max(rivals) if rivals else np.nan]
+
     def describe(self, row: int) -> list[float]:
         first, second = own = self.ends[row]
         label = self.labels[row] if first != second else None
@@ -129,13 +164,17 @@ class _LabelledGraph:
             between = [(node, other) for node in near for other in _common(edges[node], far)]
             steps = [near[node] + far[other] for node, other in between if not (node in own and other in own)]
             values += [len(steps), min(steps, default=_NO_PATH)]
-        values.append(len(_common(self.negative[first], self.negative[second])))
+        values += self._triangles(first, second)
         members = [list(cluster)[:_MOST_COMPARED] for cluster in clusters]
         values.append(self._best_likeness(*members))
+        friends, possible_friends = [], []
         for node, partner, cluster, opposite in ((first, second, near, members[1]), (second, first, far, members[0])):
-            values += [
+            counts = [
                 len(edges[node]) - (partner in edges[node]) for edges in (self.negative, self.positive, self.unknown)
             ]
+            values += counts
+            friends.append(counts[1])
+            possible_friends.append(counts[1] + counts[2])
             enemies, strangers = (self._nearest(edges, cluster, own) for edges in (self.negative, self.unknown))
             values += [
                 len(cluster),
@@ -144,4 +183,4 @@ class _LabelledGraph:
                 self._best_likeness(list(cluster)[1 : 2 * _MOST_COMPARED], [partner]),
             ]
             values += [self._best_likeness(enemies, opposite[:2]), self._best_likeness(enemies, [node])]
-        return values
+        return values + sorted(friends) + sorted(possible_friends)
