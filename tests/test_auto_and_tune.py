@@ -3,7 +3,7 @@ import pytest
 import toys
 
 from kit import api
-from kit.workflows import automatic, planning, tuning, workers
+from kit.workflows import automatic, planning, scheduling, tuning, workers
 from kit.workflows.planning import Candidate, Planner
 from kit.workflows.recipes import make_request
 from kit.workspace.layout import Workspace
@@ -65,16 +65,22 @@ def test_a_member_that_overruns_is_stopped_and_a_submission_still_comes(trained,
         Planner, "ladders", lambda self, overlap_tells: iter([[Candidate("endless", "cnn", {"epochs": 10**6})]])
     )
     monkeypatch.setattr(Planner, "seconds_per_run", lambda self, candidate: 0)
-    monkeypatch.setattr(automatic, "_WORKER_START", 0)
+    monkeypatch.setattr(automatic, "_LEAST_TRAINING_SECONDS", 0)
     monkeypatch.setattr(automatic, "probe", lambda *_: 0)
     assert len(toys.read_csv(api.auto("12s").path)) == 130
+
+
+def test_an_odd_fold_shares_its_round_with_the_next_member():
+    assert scheduling.finishing_time([0, 0], 5, 10) == 30
+    assert scheduling.finishing_time([10, 0], 5, 10) == 30
+    assert scheduling.finishing_time([60, 0], 5, 10) == 50
 
 
 def test_pretrained_models_come_first_where_overlap_says_little(here):
     rows = [(f"is item {n} ready", f"has order {n * 7 % 11} come", n * 37 % 101 % 2) for n in range(200)]
     toys.write_competition(here / "data", rows, rows[:5])
     api.train("lexical")
-    assert not automatic._Session(Workspace.at("."), toys.prepared(), 0, True).overlap_tells()
+    assert not automatic.overlap_tells(Workspace.at("."), toys.prepared())
     planner = Planner(Workspace.at("."), toys.prepared(), 2, 1, False)
     assert [next(planner.ladders(tells))[0].model for tells in (True, False)] == ["esim", "frozen"]
     assert next(planner.ladders(False))[0].values == {"checkpoint": planning._ENGLISH_MINILM}

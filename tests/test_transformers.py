@@ -1,16 +1,21 @@
 import copy
 import shutil
 
+import numpy as np
 import pytest
 import torch
 import toys
 import transformers
 
 from kit import api
-from kit.models import Pairs
+from kit.models import Context, Pairs
 from kit.models.fast_encoder import TrainedRows
-from kit.models.transformer import CrossEncoder
+from kit.models.network import PairNetwork
+from kit.models.transformer import CrossEncoder, PieceExamples
 from kit.training import devices
+from kit.training.batching import Ragged
+from kit.training.loop import train_network
+from kit.training.plan import Plan
 from kit.workflows.predicting import load_model
 from kit.workspace.layout import Workspace
 from kit.workspace.runs import load_runs
@@ -50,6 +55,28 @@ def test_the_fast_path_gives_the_stock_models_logits_and_gradients(model_type, a
             torch.testing.assert_close(torch.zeros(50, 16).index_copy(0, rows.used, rows.rows.grad), weights.grad)
         else:
             torch.testing.assert_close(gradients[name], weights.grad)
+
+
+@pytest.mark.skipif(toys.ON_GPU, reason="a GPU takes its batches whole")
+def test_a_batch_taken_in_uneven_parts_gives_the_whole_batchs_update():
+    class Probe(PairNetwork):
+        def __init__(self, tokens):
+            super().__init__()
+            self.tokens_at_once, self.weights, self.sizes = tokens, torch.nn.Parameter(torch.zeros(5)), []
+
+        def logits(self, batch):
+            self.sizes.append(len(batch["ids"]))
+            return batch["ids"].float() @ self.weights
+
+    rows = Ragged(np.random.default_rng(0).integers(1, 9, 35), np.arange(0, 36, 5))
+    examples = PieceExamples(rows, rows, np.array([1, 0, 0, 1, 0, 0, 0]), 0, False)
+    whole, parted = Probe(0), Probe(12)
+    for network in (whole, parted):
+        # Unlike Adam's, Adagrad's first step shows the gradient's size.
+        train_network(network, examples, Plan(epochs=1, optimizer="adagrad"), Context(quiet=True))
+    assert (whole.sizes, parted.sizes) == ([7], [3, 2, 2])
+    assert whole.weights.any()
+    torch.testing.assert_close(parted.weights, whole.weights, rtol=1e-5, atol=0)
 
 
 def test_a_saved_model_keeps_the_words_that_it_never_trained_on(toy, checkpoint):

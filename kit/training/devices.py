@@ -78,7 +78,8 @@ def exact_arithmetic(device: torch.device) -> Iterator[None]:
         return
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     deterministic = torch.utils.deterministic
-    was_on, only_warned = torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
+    was_on = torch.are_deterministic_algorithms_enabled()
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     filled, deterministic.fill_uninitialized_memory = deterministic.fill_uninitialized_memory, False
     # An architecture with a kernel that cannot repeat itself should still train.
     torch.use_deterministic_algorithms(True, warn_only=True)

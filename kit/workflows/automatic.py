@@ -2,10 +2,9 @@
 
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from kit.console import say
-from kit.errors import InputError, KitError
+from kit.errors import InputError
 from kit.metrics import decide, score
 from kit.results import BlendResult
 from kit.workflows import workers
@@ -14,108 +13,77 @@ from kit.workflows.fold_loop import FoldLoop, Order
 from kit.workflows.members import load_seeds
 from kit.workflows.planning import Candidate, Planner, probe
 from kit.workflows.recipes import make_request
+from kit.workflows.scheduling import Scheduler
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
-from kit.workspace.runs import RunKey, load_runs, run_keys
+from kit.workspace.runs import load_runs
 
 # Times as multiples of what lexical takes for one pass over a pair, which is measured on the spot.
 _LEXICAL_RUN, _TEXT_BLEND, _GRAPH_BLEND = 1.2, 2.5, 9.0
-_MARGIN, _WORKER_START = 3.0, 15.0
+_MARGIN = 3.0
+# Workers take some seconds to start, so less time than this is not worth theirs.
+_LEAST_TRAINING_SECONDS = 25.0
 _MOST_CPU_WORKERS = 5
 # Word overlap says little when lexical removes less than this share of the majority answer's errors.
 _TELLING = 0.6
+_LEXICAL = Candidate("lexical", "lexical")
 
 
-@dataclass
-class _Session:
-    workspace: Workspace
-    prepared: Prepared
-    end: float
-    weights: bool
-    notes: list[str] = field(default_factory=list)
+def _train_lexical(workspace: Workspace, prepared: Prepared, order: Order) -> None:
+    """An unfinished `lexical` is completed with its own settings, whatever they are."""
+    begun = load_runs(workspace, "lexical")
+    request = make_request("lexical", "default", begun[0].folder / "run.json" if begun else None, {})
+    FoldLoop(workspace, prepared, request, order).run()
 
-    def left(self) -> float:
-        return self.end - time.monotonic()
 
-    def missing(self, name: str, seed: int = 0) -> int:
-        done = run_keys(self.workspace, name)
-        return sum(RunKey(name, seed, fold) not in done for fold in self.prepared.fold_numbers)
+def overlap_tells(workspace: Workspace, prepared: Prepared) -> bool:
+    labels, seed = prepared.train.labels, load_seeds(workspace, prepared, ["lexical:0"])[0]
+    errors = 1 - score(labels, decide(seed.out_of_fold))["accuracy"]
+    return bool(errors <= (1 - _TELLING) * min(labels.mean(), 1 - labels.mean()))
 
-    def train_lexical(self) -> None:
-        """An unfinished `lexical` is completed with its own settings, whatever they are."""
-        begun = load_runs(self.workspace, "lexical")
-        request = make_request("lexical", "default", begun[0].folder / "run.json" if begun else None, {})
-        FoldLoop(self.workspace, self.prepared, request, Order(weights=self.weights, deadline=self.end - _MARGIN)).run()
 
-    def overlap_tells(self) -> bool:
-        labels = self.prepared.train.labels
-        seed = load_seeds(self.workspace, self.prepared, ["lexical:0"])[0]
-        errors = 1 - score(labels, decide(seed.out_of_fold))["accuracy"]
-        if tells := errors <= (1 - _TELLING) * min(labels.mean(), 1 - labels.mean()):
-            return tells
-        self.notes.append(
-            f"Word overlap says little here (lexical: {1 - errors:.4f}), so pretrained models came first."
-        )
-        return False
-
-    def train_members(self, deadline: float) -> None:
-        gpus, cores = workers.visible_gpus(), workers.cpu_cores()
-        count = len(gpus) or min(cores, _MOST_CPU_WORKERS)
-        planner = Planner(self.workspace, self.prepared, count, max(1, cores // count), bool(gpus))
-        # Small networks train nearly twice as fast in two processes as in one with two threads.
-        environments = workers.gpu_environments(gpus) if gpus else [workers.with_threads(planner.threads)] * count
-        with ExitStack() as stack:
-            pool = None
-            for ladder in planner.ladders(self.overlap_tells()):
-                if any(not self.missing(rung.name, rung.seed) for rung in ladder):
-                    continue
-                for rung in ladder:
-                    seconds = planner.seconds_per_run(rung) * planner.rounds(self.missing(rung.name, rung.seed))
-                    if time.monotonic() + seconds + (0 if pool else _WORKER_START) <= deadline:
-                        pool = pool or stack.enter_context(workers.Workers(environments))
-                        say(
-                            f"auto: {rung.name} seed {rung.seed}, about {seconds:.0f} s of the {self.left():.0f} s left"
-                        )
-                        self._train(pool, rung, deadline)
-                        break
-                if time.monotonic() >= deadline:
-                    return
-
-    def _train(self, pool: workers.Workers, candidate: Candidate, deadline: float) -> None:
-        try:
-            # The worker, not this process, fetches any checkpoint: it can be stopped when the time is up.
-            order = Order(name=candidate.name, seeds=[candidate.seed], weights=self.weights, deadline=deadline - 1)
-            done = run_keys(self.workspace, candidate.name)
-            keys = [key for key in order.keys(candidate.name, self.prepared) if key not in done]
-            request = make_request(candidate.model, "default", None, candidate.values)
-            pool.train(self.workspace, request, order, keys, give_up_at=deadline)
-        except KitError as error:
-            self.notes.append(f"{candidate.name} was passed over: {error}")
+def _start_workers(planner: Planner) -> workers.Workers:
+    gpus, cores = workers.visible_gpus(), workers.cpu_cores()
+    planner.has_gpu, planner.workers = bool(gpus), len(gpus) or min(cores, _MOST_CPU_WORKERS)
+    planner.threads = max(1, cores // planner.workers)
+    # Small networks train nearly twice as fast in two processes as in one with two threads.
+    on_cpu = [workers.with_threads(planner.threads)] * planner.workers
+    return workers.Workers(workers.gpu_environments(gpus) if gpus else on_cpu)
 
 
 def auto(workspace: Workspace, prepared: Prepared, end: float, order: BlendOrder, *, weights: bool) -> BlendResult:
+    def left() -> float:
+        return end - time.monotonic()
+
     order.check(workspace)
     load_seeds(workspace, prepared)  # Runs made on other data are refused now, not when the time is spent.
-    session = _Session(workspace, prepared, end, weights)
+    planner, notes = Planner(workspace, prepared), []
     unit = probe(workspace, prepared, "lexical", {}, 1500) * (len(prepared.train) + len(prepared.test))
-    needed = session.missing("lexical") * (_LEXICAL_RUN * unit + 0.2) + _TEXT_BLEND * unit + _MARGIN
-    if needed > session.left():
+    for_lexical = len(planner.missing(_LEXICAL)) * (_LEXICAL_RUN * unit + 0.2)
+    for_text_blend = _MARGIN + _TEXT_BLEND * unit
+    reserve = for_text_blend + _GRAPH_BLEND * unit * ("graph" in order.methods(prepared))
+    if for_lexical + for_text_blend > left():
         raise InputError(
-            f"the budget is too small: lexical and its blend need about {needed:.0f} s on this machine, "
-            f"and {max(0, session.left()):.0f} s are left after starting. Raise --budget"
+            f"the budget is too small: lexical and its blend need about {for_lexical + for_text_blend:.0f} s on this "
+            f"machine, and {max(0, left()):.0f} s are left after starting. Raise --budget"
         )
-    if session.missing("lexical"):
-        session.train_lexical()
-    uses_graph = "graph" in order.methods(prepared)
-    reserve = _MARGIN + unit * (_TEXT_BLEND + _GRAPH_BLEND * uses_graph)
-    if session.left() > reserve + 2 * _WORKER_START and not session.missing("lexical"):
-        session.train_members(end - reserve)
-    if session.left() < 0.8 * reserve:
-        among = ("mean", "stack") if session.left() > _MARGIN + _TEXT_BLEND * unit else ("mean",)
-        order = replace(order, among=among)
-        session.notes.append(
-            f"Time was short, so only {' and '.join(among)} could be tried; `python -m kit.blend` tries all."
+    with ExitStack() as stack:
+        # The workers do their slow imports while lexical trains.
+        has_time = left() > for_lexical + reserve + _LEAST_TRAINING_SECONDS
+        pool = stack.enter_context(_start_workers(planner)) if has_time else None
+        if planner.missing(_LEXICAL):
+            _train_lexical(workspace, prepared, Order(weights=weights, deadline=end - _MARGIN))
+        if pool and not planner.missing(_LEXICAL):
+            if not (tells := overlap_tells(workspace, prepared)):
+                notes.append("Word overlap says little here, so pretrained models came first.")
+            scheduler = Scheduler(planner, pool, end - reserve, weights)
+            scheduler.run(tells)
+            notes += [f"{name} was passed over: {error}" for name, error in scheduler.failures.items()]
+    if left() < 0.8 * reserve:
+        order = replace(order, among=("mean", "stack") if left() > for_text_blend else ("mean",))
+        notes.append(
+            f"Time was short, so only {' and '.join(order.among)} could be tried; `python -m kit.blend` tries all."
         )
     result = blend(workspace, prepared, order)
-    result.notes[-1:-1] = session.notes
+    result.notes[-1:-1] = notes
     return result

@@ -76,9 +76,13 @@ class Fitter:
     def test(self) -> Pairs:
         return self.prepared.test.map_text(self.recipe.text)
 
+    @cached_property
+    def _questions(self) -> list[str]:
+        return (self.train + self.test).questions()
+
     def context(self, **fields: Any) -> Context:
         return Context(
-            questions=(self.train + self.test).questions(),
+            questions=list(self._questions),
             precision=self.recipe.new_model()._precision(self.precision),
             embeddings_folder=self.workspace / "embeddings",
             **fields,

@@ -13,6 +13,7 @@ from kit.data.pairs import Pairs
 from kit.workflows.recipes import make_recipe, make_request
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
+from kit.workspace.runs import RunKey, run_keys
 
 _ENGLISH_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # Weights in one encoder layer, and layers. A token costs about 2 operations a weight to read, and 6 to train on.
@@ -53,10 +54,17 @@ class Planner:
 
     workspace: Workspace
     prepared: Prepared
-    workers: int
-    threads: int
-    has_gpu: bool
+    workers: int = 1
+    threads: int = 1
+    has_gpu: bool = False
+    # The seconds that a run of a name really took, which replace the estimate.
+    measured: dict[str, float] = field(default_factory=dict)
     _seconds_per_pair: dict[str, float] = field(default_factory=dict)
+
+    def missing(self, candidate: Candidate) -> list[RunKey]:
+        done = run_keys(self.workspace, candidate.name)
+        keys = (RunKey(candidate.name, candidate.seed, fold) for fold in self.prepared.fold_numbers)
+        return [key for key in keys if key not in done]
 
     @cached_property
     def _fold(self) -> Pairs:
@@ -91,17 +99,20 @@ class Planner:
     def seconds_per_run(self, candidate: Candidate) -> float:
         from kit.training.devices import using_threads
 
+        if candidate.name in self.measured:
+            return 1.05 * self.measured[candidate.name]
         with using_threads(self.threads):
             return _SECONDS_PER_RUN + self._estimate(candidate)
 
     def _estimate(self, candidate: Candidate) -> float:
         settings = make_request(candidate.model, "default", None, candidate.values).settings()
         held_out, test = len(self.prepared.train) - len(self._fold), len(self.prepared.test)
-        if candidate.model in ("esim", "cnn"):
+        training = self._augmented_size if settings.augment == "transitive" else len(self._fold)
+        if not hasattr(settings, "checkpoint"):
             if candidate.model not in self._seconds_per_pair:
                 measured = probe(self.workspace, self.prepared, candidate.model, {"epochs": 1}, _PROBED_PAIRS)
                 self._seconds_per_pair[candidate.model] = measured
-            passes = settings.epochs * (self._augmented_size + held_out / 3) + test / 3
+            passes = settings.epochs * (training + held_out / 3) + test / 3
             return 1.15 * passes * self._seconds_per_pair[candidate.model]
         weights, layers = _SHAPES["mbert" if candidate.model == "mbert" else "minilm"]
         layers = 6 if settings.checkpoint == _ENGLISH_MINILM else layers
@@ -109,13 +120,11 @@ class Planner:
         if candidate.model == "frozen":
             # Each worker encodes every question once, for all its folds.
             questions = len((self.prepared.train + self.prepared.test).questions())
-            return per_pair * questions / 2 / self.rounds(len(self.prepared.fold_numbers)) + len(self._fold) / 2000
-        steps = settings.epochs * len(self._fold) / settings.batch_size
-        passes = settings.epochs * (3 * len(self._fold) + held_out) + test
+            folds_each = math.ceil(len(self.prepared.fold_numbers) / self.workers)
+            return per_pair * questions / 2 / folds_each + training / 2000
+        steps = settings.epochs * training / settings.batch_size
+        passes = settings.epochs * (3 * training + held_out) + test
         return 5 + max(passes * per_pair, steps * _GPU_SECONDS_PER_STEP * self.has_gpu)
-
-    def rounds(self, runs: int) -> int:
-        return math.ceil(runs / self.workers)
 
     def ladders(self, overlap_tells: bool) -> Iterator[list[Candidate]]:
         """Each ladder is one member at falling cost; the first rung that fits is trained."""

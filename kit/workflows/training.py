@@ -1,5 +1,7 @@
 """`train` on whatever devices there are."""
 
+from concurrent.futures import wait
+
 from kit.console import say
 from kit.results import Result
 from kit.training import team
@@ -15,7 +17,9 @@ def train(loop: FoldLoop) -> Result:
     if len(gpus) > 1:
         say(f"training {len(pending)} runs on {len(gpus)} GPUs, one run per GPU")
         with workers.Workers(workers.gpu_environments(gpus)) as pool:
-            loop.trained += pool.train(loop.workspace, loop.request, loop.order, pending)
+            sent = {key: pool.submit(loop.workspace, loop.request, loop.order, key) for key in pending}
+            wait(sent.values())  # One run's failure must not cut the others short.
+            loop.trained += [key for key, future in sent.items() if future.result()]
     else:
         loop.run()
     return loop.result()

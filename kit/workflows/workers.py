@@ -7,9 +7,8 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 from queue import SimpleQueue
@@ -95,15 +94,6 @@ class Workers:
             raise (InputError if reply["status"] == InputError.exit_status else KitError)(reply["error"])
         return reply["trained"]
 
-    def train(
-        self,
-        workspace: Workspace,
-        request: Request,
-        order: Order,
-        keys: Sequence[RunKey],
-        give_up_at: float | None = None,
-    ) -> list[RunKey]:
-        """Train the runs, and return those that finished. What still runs at `give_up_at` ends with the block."""
-        sent = {self._threads.submit(self._send, workspace, request, order, key): key for key in keys}
-        done, _ = wait(sent, None if give_up_at is None else max(0, give_up_at - time.monotonic()))
-        return [key for future, key in sent.items() if future in done and future.result()]
+    def submit(self, workspace: Workspace, request: Request, order: Order, key: RunKey) -> Future[bool]:
+        """Queue a run. Its result says whether it was trained; what still runs ends with the block."""
+        return self._threads.submit(self._send, workspace, request, order, key)

@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from kit.console import say
 from kit.files import copy_writable, hash_files
 from kit.workspace.layout import Workspace, is_name
-from kit.workspace.runs import CHECKPOINT, run_keys
+from kit.workspace.runs import CHECKPOINT, drafts, run_keys
 
 
 def _same(first: Path, second: Path, *files: str) -> bool:
@@ -42,11 +42,11 @@ def copy_work(source: Workspace, target: Workspace) -> None:
     for key in run_keys(source):
         with target.lock(key.lock_name):
             adopted += _adopt_unless_present(key.folder(source), key.folder(target), "oof.csv", "test.csv")
-    for checkpoint in (source / "folds").glob(f"*/seed*/partial-*/{CHECKPOINT}"):
-        copy = target.root / checkpoint.relative_to(source.root)
-        finished = copy.parents[1] / copy.parent.name.split("-")[1] / "run.json"
-        if not finished.exists() and _progress(checkpoint) > _progress(copy):
-            copy_writable(checkpoint, copy)
+    for draft, run in drafts(source):
+        copy = target.root / draft.relative_to(source.root) / CHECKPOINT
+        finished = target.root / run.relative_to(source.root) / "run.json"
+        if not finished.exists() and _progress(draft / CHECKPOINT) > _progress(copy):
+            copy_writable(draft / CHECKPOINT, copy)
     for folder in _named(source / "embeddings"):
         _adopt_unless_present(folder, target / f"embeddings/{folder.name}", "weights.safetensors")
     for folder in _named(source / "blends"):

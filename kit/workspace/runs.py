@@ -115,6 +115,12 @@ def run_keys(workspace: Workspace, name: str | None = None) -> list[RunKey]:
     return sorted(keys, key=lambda key: (key.name, key.seed, key.fold is None, key.fold))
 
 
+def drafts(workspace: Workspace) -> list[tuple[Path, Path]]:
+    """The folder of each unfinished run, with the one that it will become."""
+    found = (workspace / "folds").glob("*/seed*/partial-*-*")
+    return [(draft, draft.with_name(draft.name.split("-")[1])) for draft in found]
+
+
 def select_keys(workspace: Workspace, words: Sequence[str]) -> list[RunKey]:
     """The runs that `NAME[:SEED]` words name, or all of them when there are no words."""
     keys, chosen = run_keys(workspace), []
