@@ -1,6 +1,7 @@
 """Time and peak memory of the commands, on the data and on a multiple of it.
 
 python -m benchmarks.growth --data DIR --times 10
+python -m benchmarks.growth --data DIR --hub       # the graph alone, on 400,000 pairs around a hub
 """
 
 import argparse
@@ -20,12 +21,14 @@ from kit.data.pairs import rows_of
 from kit.files import write_csv
 
 MEMBERS = 20
+HUB_COPIES, HUB_PAIRS = 33, 5000
+GRAPH = "blend --method graph --runs m0 m1"
 COMMANDS = (
     "prepare",
     "train --model lexical --fold 0 --no-weights",
     "train --model esim --fold 0 --no-weights --set epochs=1",
     "blend --text-only",
-    "blend --method graph --runs m0 m1",
+    GRAPH,
     "leaderboard",
     "train --help",
 )
@@ -36,12 +39,13 @@ def marked(question: str, copy: int) -> str:
     return f"{question.rstrip('؟? ')}{copy}" if copy else question
 
 
-def write_multiple(data: Path, workspace: Path, times: int) -> tuple[np.ndarray, int]:
+def write_multiple(data: Path, workspace: Path, times: int, hub: int = 0) -> tuple[np.ndarray, int]:
     train = rows_of(read_training_pairs(data / "train.csv", api.ReadOptions()))
     test = read_test_pairs(data / "test.csv", api.ReadOptions())[1]
     rows = [
         (marked(first, copy), marked(second, copy), label) for copy in range(times) for first, second, label in train
     ]
+    rows += [(train[0][0], second, label) for _, second, label in rows[:: len(rows) // hub][:hub]] if hub else []
     write_csv(workspace / "data/train.csv", ("question1", "question2", "label"), rows)
     tests = [
         (marked(first, copy), marked(second, copy))
@@ -54,10 +58,10 @@ def write_multiple(data: Path, workspace: Path, times: int) -> tuple[np.ndarray,
     return np.array([row[2] for row in rows]), len(tests)
 
 
-def add_members(workspace: Path, labels: np.ndarray, test_rows: int) -> None:
+def add_members(workspace: Path, labels: np.ndarray, test_rows: int, members: int = MEMBERS) -> None:
     """Noisy copies of the labels: they are here to be read and blended, and their scores mean nothing."""
     random = np.random.default_rng(0)
-    for member in range(MEMBERS):
+    for member in range(members):
         noisy = (0.3 + 0.4 * labels + random.normal(0, 0.3, len(labels))).clip(0, 1)
         write_csv(workspace / "oof.csv", ("id", "probability"), enumerate(noisy.round(6).tolist()))
         write_csv(workspace / "test.csv", ("id", "probability"), enumerate(random.random(test_rows).round(6).tolist()))
@@ -73,11 +77,24 @@ def cost(command: str, workspace: Path) -> str:
     return f"{time.monotonic() - start:.1f} s, {usage.ru_maxrss / 1024:,.0f} MiB"
 
 
+def hub_cost(data: Path) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        workspace = Path(scratch)
+        labels, test_rows = write_multiple(data, workspace, HUB_COPIES, HUB_PAIRS)
+        cost("prepare", workspace)
+        add_members(workspace, labels, test_rows, members=2)
+        return f"{GRAPH} on {len(labels):,} training and {test_rows:,} test pairs: {cost(GRAPH, workspace)}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--times", type=int, default=10)
+    parser.add_argument("--hub", action="store_true")
     options, columns = parser.parse_args(), {}
+    if options.hub:
+        print(hub_cost(options.data))
+        return
     for times in (1, options.times):
         with tempfile.TemporaryDirectory() as scratch:
             workspace = Path(scratch)

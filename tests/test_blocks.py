@@ -13,7 +13,7 @@ from benchmarks.focus import cube_by_loop, mask_by_loop
 from kit.embeddings import elmo, sent2vec
 from kit.embeddings.bilm import character_ids, sentence_batch
 from kit.models.focus import FocusHead, focus_mask, similarity_cube
-from kit.models.frozen_states import RandLstm, StateExamples
+from kit.models.frozen_states import RandLstm
 from kit.models.layers import dropout
 from kit.models.tha3aroon import OnLstm
 
@@ -102,13 +102,16 @@ def test_rand_lstm_is_fixed_by_its_seed():
     assert max(weights.abs().max() for weights in first.network.parameters()) == pytest.approx(0.25, abs=0.01)
 
 
-def test_word_dropout_blanks_a_word_in_both_questions_or_neither_and_only_in_training():
-    words = [tuple("abcdefgh"), tuple("hgfedcba")]
-    examples = StateExamples([np.ones((8, 1, 2), np.float32)] * 2, np.array([[0, 1]]), np.array([1]), words, 0.5)
-    first, second = examples.batch(np.arange(1), np.random.default_rng(0))["states"][:, :, 0, 0].tolist()
-    assert first == second[::-1]
-    assert set(first) == {0, 1}
-    assert examples.batch(np.arange(1), None)["states"].all()
+def test_a_pooled_rand_lstm_keeps_the_maximum_over_each_questions_own_words():
+    class Source:
+        layers, size = 1, 3
+
+        def states(self, questions):
+            return [np.float32([[[ord(word) - 100, 1, -2]] for word in words]) for words in questions]
+
+    questions = ["a", "bzcyd", "xe"]
+    whole, pooled = (RandLstm(Source(), 8, 0, pooled).states(questions) for pooled in (False, True))
+    assert np.array_equal(np.concatenate(pooled), [states.max(0) for states in whole])
 
 
 def test_on_lstm_follows_its_equations():

@@ -47,7 +47,7 @@ PAPER = {
     "learning_rate": 0.05,
     "epochs": 5,
 }
-SMALL = {"epochs": 10, "size": 300, "buckets": 20_000, "subsample": 1e-2}
+SMALL = {"epochs": 25, "size": 600, "buckets": 20_000, "subsample": 1e-2}
 
 
 def bigram_rows(ids: np.ndarray, vocabulary: int, buckets: int) -> np.ndarray:

@@ -20,6 +20,8 @@ _TREES = {
     "force_col_wise": True,
     "verbosity": -1,
 }
+# The trees start from this share of the regression's logit, so that they can overrule a confident mistake.
+_TRUST = 0.5
 _TEXT_ROUNDS, _GRAPH_ROUNDS = 80, 250
 
 
@@ -36,8 +38,8 @@ def _stacked(evidence: Evidence, task: Task, extra: np.ndarray, rounds: int) -> 
     rows, known = np.concatenate([task.known, task.wanted]), len(task.known)
     logits = logit(evidence.members[rows])
     regression = LogisticRegression(solver="newton-cholesky").fit(logits[:known], task.labels)
-    start = regression.decision_function(logits)
-    features = np.column_stack([start, logits, evidence.similarities[rows], extra]).astype(np.float32)
+    start = _TRUST * regression.decision_function(logits)
+    features = np.column_stack([start, evidence.similarities[rows], extra]).astype(np.float32)
     data = lightgbm.Dataset(
         features[:known], task.labels, init_score=start[:known], params={"feature_pre_filter": False}
     )

@@ -16,10 +16,9 @@ from kit.models.contract import Model, Settings
 from kit.models.frozen_states import Encoder, RandLstm, StateExamples, rand_lstm, saved_whitening, whitened
 from kit.models.network import NetworkModel, PairNetwork
 from kit.models.words import count_long_pairs, split_words
-from kit.settings import Count, Fraction
+from kit.settings import Count
 from kit.training import team
 from kit.training.context import Context
-from kit.training.plan import Plan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,15 +29,10 @@ class EmbeddedSettings(Settings):
     max_words: Count = 32
 
 
-@dataclass(frozen=True, kw_only=True)
-class EmbeddedNetworkSettings(EmbeddedSettings, Plan):
-    word_dropout: Fraction = 0.0
-    label_smoothing: Fraction = 0.0
-
-
 class EmbeddedModel(Model):
     kind: ClassVar[str]
     is_random: ClassVar[bool] = False
+    pools_states: ClassVar[bool] = False
     encoder: Encoder
 
     def _source(self, context: Context) -> dict[str, str]:
@@ -67,7 +61,7 @@ class EmbeddedModel(Model):
 
     def _add_random_lstm(self) -> None:
         if self.is_random:
-            self.encoder = rand_lstm(self.encoder, self.settings.hidden_size, self.seed)
+            self.encoder = rand_lstm(self.encoder, self.settings.hidden_size, self.seed, self.pools_states)
 
     def _link(self) -> dict[str, object]:
         checksum = self.encoder.checksum if isinstance(self.encoder, RandLstm) else None
@@ -103,8 +97,7 @@ class EmbeddedNetworkModel(EmbeddedModel, NetworkModel):
 
     def _encode(self, pairs: Pairs) -> StateExamples:
         questions, ends = pairs.numbered()
-        words = self._words(questions)
-        return StateExamples(self.encoder.states(words), ends, pairs.labels, words, self.settings.word_dropout)
+        return StateExamples(self.encoder.states(self._words(questions)), ends, pairs.labels)
 
     def save(self, folder: Path) -> None:
         self._save_encoder(folder)

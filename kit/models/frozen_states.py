@@ -89,8 +89,9 @@ class RandLstm:
 
     layers = 1
 
-    def __init__(self, source: Encoder, hidden: int, seed: int) -> None:
-        self.source, self.size = source, 2 * hidden
+    def __init__(self, source: Encoder, hidden: int, seed: int, pooled: bool = False) -> None:
+        """With `pooled`, a question keeps one state, the maximum over its words: wide states would fill the memory."""
+        self.source, self.size, self.pooled = source, 2 * hidden, pooled
         with torch.random.fork_rng(devices=[]):
             self.network = bidirectional(nn.LSTM, source.size, hidden).requires_grad_(False)
         # NumPy's legacy generator is the one whose stream is guaranteed never to change.
@@ -111,7 +112,8 @@ class RandLstm:
             with inferring(device):
                 states = self.network(batch["states"].mean(2).to(device), batch["mask"].to(device)).cpu().numpy()
             for row, question in zip(rows, states, strict=True):
-                self._known[new[row]] = question[: len(new[row]), None].copy()
+                real = question[: len(new[row]), None]
+                self._known[new[row]] = real.max(0, keepdims=True) if self.pooled else real.copy()
         return [self._known[tuple(words)] for words in questions]
 
 
@@ -123,8 +125,6 @@ class StateExamples:
     states: list[np.ndarray]
     ends: np.ndarray
     labels: np.ndarray
-    words: Sequence[Words] = ()
-    word_dropout: float = 0.0
 
     @property
     def lengths(self) -> np.ndarray:
@@ -134,15 +134,7 @@ class StateExamples:
 
     def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> Batch:
         ends = self.ends[rows, ::-1] if random and random.integers(2) else self.ends[rows]
-        questions = ends.T.ravel()
-        batch = pad_states([self.states[question] for question in questions])
-        if random and self.word_dropout:
-            # A word is dropped from both questions or from neither.
-            words = np.unique([word for row in questions for word in self.words[row]], return_inverse=True)[1]
-            dropped = np.zeros(batch["mask"].shape, bool)
-            dropped[batch["mask"].numpy()] = (random.random(len(words)) < self.word_dropout)[words]
-            batch["states"].numpy()[dropped] = 0
-        return batch | label_batch(self.labels, rows)
+        return pad_states([self.states[question] for question in ends.T.ravel()]) | label_batch(self.labels, rows)
 
 
 class ScalarMix(nn.Module):

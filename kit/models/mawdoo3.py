@@ -17,15 +17,16 @@ from torch import nn
 from kit.data.pairs import Pairs
 from kit.files import read_json, write_bytes, write_json
 from kit.models.contract import Range
-from kit.models.embedded import EmbeddedModel, EmbeddedNetworkModel, EmbeddedNetworkSettings, EmbeddedSettings
+from kit.models.embedded import EmbeddedModel, EmbeddedNetworkModel, EmbeddedSettings
 from kit.models.focus import COSINE, FocusHead
 from kit.models.frozen_states import Encoder, ScalarMix
 from kit.models.layers import Dropout, bidirectional, final_states, masked_max
 from kit.models.linear import apply_regression, dpad_features, fit_regression
 from kit.models.network import PairNetwork
-from kit.settings import Count, Fraction, Positive
+from kit.settings import Count, Fraction, NonNegative, Positive
 from kit.training.batching import Batch
 from kit.training.context import Context
+from kit.training.plan import Plan
 
 _PAPER: dict[str, object] = {"preprocess": "mawdoo3", "augment": "none"}
 _PAPER_REGRESSION = _PAPER | {"balanced": False}
@@ -33,6 +34,7 @@ _PAPER_RANDOM = _PAPER | {"hidden_size": 4096, "max_words": 96, "whiten": False}
 _PAPER_TRAINING = _PAPER | {
     "whiten": False,
     "forget_bias": 0.0,
+    "positive_weight": 1.0,
     "dropout": 0.0,
     "optimizer": "adam",
     "schedule": "constant",
@@ -64,9 +66,9 @@ class SifSettings(RegressionSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class RandDpadSettings(RegressionSettings):
-    hidden_size: Count = 1024
+    hidden_size: Count = 2048
     whiten: bool = True
-    inverse_penalty: Positive = 0.01
+    inverse_penalty: Positive = 0.004
 
 
 class FrozenDpad(EmbeddedModel):
@@ -155,29 +157,32 @@ class Sent2vecDpad(FrozenDpad):
 class RandDpad(FrozenDpad):
     settings_type = RandDpadSettings
     presets = {"paper": _PAPER_REGRESSION | _PAPER_RANDOM}
-    is_random = True
+    is_random = pools_states = True
 
     def _sentence_vectors(self, questions: list[tuple[str, ...]]) -> np.ndarray:
-        return np.stack([states[:, 0].max(0) for states in self.encoder.states(questions)])
+        return np.concatenate(self.encoder.states(questions))[:, 0]
 
 
 @dataclass(frozen=True, kw_only=True)
-class LstmSettings(EmbeddedNetworkSettings):
+class LstmSettings(EmbeddedSettings, Plan):
     hidden_size: Count = 64  # per direction
     whiten: bool = True
     forget_bias: float = -2.0  # below 0, a state starts out as its own word rather than its context
     dropout: Fraction = 0.1
-    positive_weight: Positive = 1.0  # of label 1 in the loss
+    positive_weight: Positive = 1.0  # of label 1 in the loss; augmentation leaves two negatives to a positive
     epochs: Count = 3
     learning_rate: Positive = 6e-3
 
 
 @dataclass(frozen=True, kw_only=True)
 class DpadSettings(LstmSettings):
-    hidden_size: Count = 96
-    epochs: Count = 4
+    preprocess: str = "folded"
+    hidden_size: Count = 256
+    epochs: Count = 6
     pooling: Literal["max", "final"] = "max"
     learning_rate: Positive = 1e-2
+    weight_decay: NonNegative = 0.2
+    positive_weight: Positive = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,7 +206,7 @@ class DpadHead(nn.Module):
 
 class Mawdoo3Network(PairNetwork):
     def __init__(self, encoder: Encoder, settings: LstmSettings, head: nn.Module, *, trains_lstm: bool) -> None:
-        super().__init__(settings.label_smoothing, settings.positive_weight)
+        super().__init__(positive_weight=settings.positive_weight)
         self.mix, self.dropout, self.head = ScalarMix(encoder.layers), Dropout(settings.dropout), head
         self.lstm = bidirectional(nn.LSTM, encoder.size, settings.hidden_size) if trains_lstm else None
 
@@ -223,8 +228,8 @@ class LstmModel(EmbeddedNetworkModel):
     search_space = {
         "learning_rate": Range(1e-3, 2e-2, log=True),
         "dropout": Range(0.0, 0.4),
-        "hidden_size": (64, 96, 128),
-        "epochs": Range(3, 10),
+        "hidden_size": (64, 128, 256),
+        "epochs": Range(3, 14),
     }
     network: Mawdoo3Network
 
@@ -276,8 +281,11 @@ class W2vFocus(Focus):
 class W2vRandFocus(Focus):
     kind = "word2vec"
     is_random = True
-    # Augmentation leaves two negatives to a positive, which would push so weak a model towards 0.
-    presets = {"default": {"positive_weight": 2.0}, "paper": _PAPER_FOCUS | _PAPER_RANDOM | {"positive_weight": 1.0}}
+    presets = {
+        # Only the ResNet learns, so it gets the time that the LSTM leaves.
+        "default": {"res_layers": 8, "res_maps": 32, "epochs": 14, "learning_rate": 3e-3, "positive_weight": 2.0},
+        "paper": _PAPER_FOCUS | _PAPER_RANDOM,
+    }
 
 
 class ElmoDpad(Dpad):

@@ -8,24 +8,25 @@ from torch import nn
 
 from kit.errors import InputError
 from kit.models.contract import Range
-from kit.models.embedded import EmbeddedNetworkModel, EmbeddedNetworkSettings
+from kit.models.embedded import EmbeddedNetworkModel, EmbeddedSettings
 from kit.models.layers import Bidirectional, Dropout, dropout
 from kit.models.network import PairNetwork
 from kit.settings import Count, Fraction, Positive
 from kit.training.batching import Batch
+from kit.training.plan import Plan
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnLstmSettings(EmbeddedNetworkSettings):
+class OnLstmSettings(EmbeddedSettings, Plan):
     preprocess: str = "light,tha3aroon"
     whiten: bool = True
-    hidden_size: Count = 64  # per direction
+    hidden_size: Count = 128  # per direction
     chunk_size: Count = 8
     layers: Count = 1
     head_size: Count = 128  # of the first dense layer; each next one is half as wide
     head_layers: Count = 2
     dropout: Fraction = 0.1
-    epochs: Count = 5
+    epochs: Count = 10
     batch_size: Count = 128
     learning_rate: Positive = 8e-3
 
@@ -79,7 +80,7 @@ class OnLstm(nn.Module):
 
 class OnLstmNetwork(PairNetwork):
     def __init__(self, inputs: int, settings: OnLstmSettings) -> None:
-        super().__init__(settings.label_smoothing)
+        super().__init__()
         width = 2 * settings.hidden_size
         self.layers = nn.ModuleList(
             Bidirectional(

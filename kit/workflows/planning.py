@@ -143,11 +143,14 @@ class Planner:
             ]
 
         frozen, minilm = [Candidate(f"frozen{suffix}", "frozen", checkpoint)], tuned("minilm", 0, checkpoint, suffix)
-        cnn = [Candidate("cnn", "cnn")]
+        bigru, attention, cnn = ([Candidate(model, model)] for model in ("bigru", "attention", "cnn"))
         if self.prepared.manifest.get("sample"):
-            yield from (esim(0), cnn)  # A first try of the kit should download no checkpoint.
+            yield from (esim(0), bigru)  # A first try of the kit should download no checkpoint.
             return
-        yield from (esim(0), cnn, tuned("mbert", 0, {}), minilm) if overlap_tells else (frozen, minilm, esim(0))
+        if overlap_tells:
+            yield from (esim(0), bigru, tuned("mbert", 0, {}), minilm, frozen, attention, cnn)
+        else:
+            yield from (frozen, minilm, esim(0))
         for seed in range(4):
             if seed or not overlap_tells:
                 yield tuned("mbert", seed, {})[:1]
