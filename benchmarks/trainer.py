@@ -1,6 +1,6 @@
 """The kit beside the stock transformers Trainer: same checkpoint, pairs, batch size and precision.
 
-Each side trains two epochs and the second is timed, since the first steps pay for allocating memory.
+Each side trains three epochs and its fastest counts: the first pays for allocating memory, and shared machines stall.
 
 python -m benchmarks.trainer --data DIR --model minilm --pairs 640
 """
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -28,17 +29,20 @@ from kit.models.pretrained import load_pretrained, load_tokenizer, locate_checkp
 from kit.training.devices import choose_precision, matmul_rate
 from kit.workflows.recipes import make_request
 
+EPOCHS = 3
 SIDES = ("Trainer", "Trainer, grouped by length", "kit")
 
 
 class Stopwatch(transformers.TrainerCallback):
+    seconds = float("inf")
+
     def on_epoch_begin(self, *_: Any, **__: Any) -> None:
         self.start = time.monotonic()
 
     def on_epoch_end(self, *_: Any, **__: Any) -> None:
         if torch.cuda.is_available():
             torch.cuda.synchronize()
-        self.seconds = time.monotonic() - self.start
+        self.seconds = min(self.seconds, time.monotonic() - self.start)
 
 
 def stock_seconds(settings: Any, rows: list[dict[str, Any]], precision: str, grouped: bool) -> float:
@@ -48,7 +52,7 @@ def stock_seconds(settings: Any, rows: list[dict[str, Any]], precision: str, gro
         arguments = transformers.TrainingArguments(
             scratch,
             per_device_train_batch_size=settings.batch_size,
-            num_train_epochs=2,
+            num_train_epochs=EPOCHS,
             train_sampling_strategy="group_by_length" if grouped else "random",
             bf16=precision == "bf16",
             fp16=precision == "fp16",
@@ -64,7 +68,7 @@ def stock_seconds(settings: Any, rows: list[dict[str, Any]], precision: str, gro
 
 
 def measure(options: argparse.Namespace) -> dict[str, float]:
-    values = {"epochs": 2, "batch_size": options.batch_size}
+    values = {"epochs": EPOCHS, "batch_size": options.batch_size}
     request = make_request(
         options.model, "default", None, values | ({"checkpoint": options.checkpoint} if options.checkpoint else {})
     )
@@ -75,7 +79,7 @@ def measure(options: argparse.Namespace) -> dict[str, float]:
     if options.side == "kit":
         context = Context(precision=options.precision)
         request.found.kind(settings).fit(pairs, context)
-        seconds = context.history[-1]["seconds"]
+        seconds = min(row["seconds"] for row in context.history)
     else:
         rows = [
             {key: encoded[key][row] for key in encoded} | {"label": int(pairs.labels[row])} for row in range(len(pairs))
@@ -114,29 +118,27 @@ def main() -> None:
     if options.side:
         print(json.dumps(measure(options)))
         return
-    rows, plain_seconds = [], 0.0
+    results, rates = {}, defaultdict(float)
     for side in SIDES:
         precision = options.precision
         if precision == "auto":
             precision = choose_precision("auto", large_network=True) if side == "kit" else "fp32"
-        rate = matmul_rate(precision, seconds=1.5)
-        result = measure_apart(options, side, precision)
-        seconds = result["seconds"]
-        plain_seconds = plain_seconds or seconds
-        share = f"{result['operations'] / seconds / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
-        rows.append(
-            [
-                side,
-                precision,
-                f"{options.pairs / seconds:.2f}",
-                f"{plain_seconds / seconds:.2f}",
-                f"{result['peak'] / 2**30:.2f}",
-                share,
-            ]
-        )
-    print(
-        format_table(["", "precision", "pairs a second", "times the Trainer", "peak GiB", "share of matmul rate"], rows)
-    )
+        results[side] = precision, measure_apart(options, side, precision)
+        rates[precision] = max(rates[precision], matmul_rate(precision, seconds=1.5))
+    rows = [
+        [
+            side,
+            precision,
+            f"{options.pairs / result['seconds']:.2f}",
+            f"{results['Trainer'][1]['seconds'] / result['seconds']:.2f}",
+            f"{result['peak'] / 2**30:.2f}",
+            f"{result['operations'] / result['seconds'] / rates[precision]:.0%}",
+            f"{rates[precision] / 1e9:.0f}",
+        ]
+        for side, (precision, result) in results.items()
+    ]
+    titles = ["", "precision", "pairs a second", "times the Trainer", "peak GiB", "share of matmul rate", "its GFLOP/s"]
+    print(format_table(titles, rows))
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def test_a_member_that_overruns_is_stopped_and_a_submission_still_comes(trained,
     monkeypatch.setattr(
         Planner, "ladders", lambda self, overlap_tells: iter([[Candidate("endless", "cnn", {"epochs": 10**6})]])
     )
-    monkeypatch.setattr(Planner, "seconds_per_run", lambda self, candidate: 0)
+    monkeypatch.setattr(Planner, "seconds_per_job", lambda self, candidate: 0)
     monkeypatch.setattr(automatic, "_LEAST_TRAINING_SECONDS", 0)
     monkeypatch.setattr(automatic, "probe", lambda *_: 0)
     assert len(toys.read_csv(api.auto("12s").path)) == 130

@@ -1,5 +1,6 @@
 """What a blend is made from, and what it gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -38,6 +39,8 @@ class Evidence:
     seeds: list[Seed]
     pairs: Pairs
     metric: str = "accuracy"
+    # Training rows that the graph describes without any neighbour's label, so that they resemble unlinked test rows.
+    cut_off_rows: Sequence[int] = ()
 
     @cached_property
     def names(self) -> list[str]:

@@ -61,5 +61,9 @@ def graph(evidence: Evidence, task: Task) -> Answer:
     labels = np.full(len(evidence.pairs), UNKNOWN)
     labels[task.known] = task.labels
     task = _thinned(task)
-    features = evidence.graph.features(labels, [*task.known.tolist(), *task.wanted.tolist()])
+    rows = np.concatenate([task.known, task.wanted])
+    features = evidence.graph.features(labels, rows.tolist())
+    cut_off = np.isin(rows, evidence.cut_off_rows)
+    if cut_off.any():
+        features[cut_off] = evidence.graph.features(np.full_like(labels, UNKNOWN), rows[cut_off].tolist())
     return _stacked(evidence, task, features, _GRAPH_ROUNDS)

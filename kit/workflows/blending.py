@@ -27,6 +27,7 @@ from kit.workspace.prepared import Prepared, load_prepared
 GRAPH_CAVEAT = (
     "The graph uses how this data set's pairs share questions; its score says nothing about unseen questions."
 )
+_MOST_SHORTFALL = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,8 @@ class BlendOrder:
             )
         if self.method != "auto":
             return ["stack", "graph"] if self.method == "graph" else [self.method]
-        return [name for name in self.among if name != "graph" or not (self.text_only or prepared.split == "grouped")]
+        without_graph = self.text_only or prepared.split == "grouped" or prepared.links.shortfall > _MOST_SHORTFALL
+        return [name for name in self.among if name != "graph" or not without_graph]
 
 
 def blend(workspace: Workspace, prepared: Prepared, order: BlendOrder) -> BlendResult:
@@ -69,9 +71,12 @@ def blend(workspace: Workspace, prepared: Prepared, order: BlendOrder) -> BlendR
     if order.top and order.top > len(seeds):
         notes.append(f"--top is {order.top}, but only {len(seeds)} seed(s) can vote.")
     public_scores, labels = ledger.public_scores_of_seeds(workspace), prepared.train.labels
+    cut_off = np.flatnonzero(np.random.default_rng(0).random(len(labels)) < prepared.links.shortfall).tolist()
     evidence = Evidence(
-        [seed.as_seed(public_scores) for seed in seeds], prepared.train + prepared.test, prepared.metric
+        [seed.as_seed(public_scores) for seed in seeds], prepared.train + prepared.test, prepared.metric, cut_off
     )
+    if order.method == "auto" and not order.text_only and prepared.links.shortfall > _MOST_SHORTFALL:
+        notes.append("The pair graph was not tried: too few test pairs share questions with the training pairs.")
     if complete := not seeds[0].missing:
         functions = METHODS | {"vote": partial(voting.vote, top=order.top)}
         blends = {name: crossfit.cross_fit(functions[name], evidence, labels, prepared.folds) for name in methods}
@@ -106,6 +111,7 @@ def blend(workspace: Workspace, prepared: Prepared, order: BlendOrder) -> BlendR
         *notes,
         *([] if complete else [_coverage(prepared, method, rows)]),
         *(_comparison(blends, bootstrap, prepared.metric) if bootstrap else []),
+        *prepared.links.warnings(),
         *([SAMPLE_NOTICE] if prepared.manifest.get("sample") else []),
     ]
     return result

@@ -1,6 +1,5 @@
 """What `auto` could train, in order of what it pays, and how long each would take on this machine."""
 
-import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,9 +15,11 @@ from kit.workspace.prepared import Prepared
 from kit.workspace.runs import RunKey, run_keys
 
 _ENGLISH_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_ENGLISH_MPNET = "sentence-transformers/all-mpnet-base-v2"
 # Weights in one encoder layer, and layers. A token costs about 2 operations a weight to read, and 6 to train on.
-_SHAPES = {"minilm": (1.78e6, 12), "mbert": (7.1e6, 12)}
-_CPU_EFFICIENCY, _GPU_EFFICIENCY, _GPU_SECONDS_PER_STEP = 0.65, 0.2, 0.05
+_SHAPES = {_ENGLISH_MINILM: (1.78e6, 6), _ENGLISH_MPNET: (7.1e6, 12), "mbert": (7.1e6, 12)}
+_MINILM_SHAPE = (1.78e6, 12)
+_CPU_EFFICIENCY, _GPU_EFFICIENCY, _GPU_SECONDS_PER_STEP = 0.7, 0.2, 0.05
 _SECONDS_PER_RUN = 3.0
 _PROBED_PAIRS = 768
 
@@ -29,6 +30,11 @@ class Candidate:
     model: str
     values: dict[str, object] = field(default_factory=dict)
     seed: int = 0
+
+    @property
+    def folds_share_work(self) -> bool:
+        """Its folds are then one job: a process encodes every question once for all of them."""
+        return self.model == "frozen"
 
 
 def probe(workspace: Workspace, prepared: Prepared, model: str, values: dict[str, object], rows: int) -> float:
@@ -96,7 +102,7 @@ class Planner:
         rate = matmul_rate(precision) if self.has_gpu else matmul_rate() * (1 if precision == "fp32" else 1.8)
         return rate * (_GPU_EFFICIENCY if self.has_gpu else _CPU_EFFICIENCY)
 
-    def seconds_per_run(self, candidate: Candidate) -> float:
+    def seconds_per_job(self, candidate: Candidate) -> float:
         from kit.training.devices import using_threads
 
         if candidate.name in self.measured:
@@ -114,14 +120,11 @@ class Planner:
                 self._seconds_per_pair[candidate.model] = measured
             passes = settings.epochs * (training + held_out / 3) + test / 3
             return 1.15 * passes * self._seconds_per_pair[candidate.model]
-        weights, layers = _SHAPES["mbert" if candidate.model == "mbert" else "minilm"]
-        layers = 6 if settings.checkpoint == _ENGLISH_MINILM else layers
+        weights, layers = _SHAPES.get(settings.checkpoint) or _SHAPES.get(candidate.model, _MINILM_SHAPE)
         per_pair = 2 * weights * layers * self._tokens_per_pair / self._operations_per_second
         if candidate.model == "frozen":
-            # Each worker encodes every question once, for all its folds.
             questions = len((self.prepared.train + self.prepared.test).questions())
-            folds_each = math.ceil(len(self.prepared.fold_numbers) / self.workers)
-            return per_pair * questions / 2 / folds_each + training / 2000
+            return 5 + per_pair * questions / 2 + len(self.prepared.fold_numbers) * training / 4000
         steps = settings.epochs * training / settings.batch_size
         passes = settings.epochs * (3 * training + held_out) + test
         return 5 + max(passes * per_pair, steps * _GPU_SECONDS_PER_STEP * self.has_gpu)
@@ -150,7 +153,8 @@ class Planner:
         if overlap_tells:
             yield from (esim(0), bigru, tuned("mbert", 0, {}), minilm, frozen, attention, cnn)
         else:
-            yield from (frozen, minilm, esim(0))
+            larger = [[Candidate("frozen-mpnet", "frozen", {"checkpoint": _ENGLISH_MPNET})]] if self.is_english else []
+            yield from (frozen, *larger, minilm, esim(0))
         for seed in range(4):
             if seed or not overlap_tells:
                 yield tuned("mbert", seed, {})[:1]

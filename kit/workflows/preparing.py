@@ -182,7 +182,7 @@ def describe(prepared: Prepared) -> Result:
         "metric": prepared.metric,
         "submission header": ",".join(prepared.manifest["header"]),
     }
-    notes = [SAMPLE_NOTICE] if prepared.manifest["sample"] else []
+    notes = prepared.links.warnings() + ([SAMPLE_NOTICE] if prepared.manifest["sample"] else [])
     return Result([{"data": name, "value": value} for name, value in facts.items()], notes)
 
 

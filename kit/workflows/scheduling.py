@@ -14,10 +14,10 @@ from kit.workflows.workers import Workers
 from kit.workspace.runs import RunKey, load_run
 
 
-def finishing_time(busy_for: list[float], runs: int, seconds: float) -> float:
-    """When the last of `runs` ends, if each goes to the worker that is free first."""
+def finishing_time(busy_for: list[float], jobs: int, seconds: float) -> float:
+    """When the last of `jobs` ends, if each goes to the worker that is free first."""
     free_at, end = sorted(busy_for), 0.0
-    for _ in range(runs):
+    for _ in range(jobs):
         end = free_at[0] + seconds
         heapq.heapreplace(free_at, end)
     return end
@@ -32,7 +32,7 @@ class Scheduler:
     deadline: float
     weights: bool
     failures: dict[str, str] = field(default_factory=dict)
-    # Each unfinished run with its expected seconds.
+    # Each unfinished job with its first run and its expected seconds.
     _running: dict[Future[bool], tuple[RunKey, float]] = field(default_factory=dict)
 
     def _left(self) -> float:
@@ -49,17 +49,18 @@ class Scheduler:
                     self.failures.setdefault(key.name, str(error))
 
     def _try(self, candidate: Candidate) -> bool:
-        keys, seconds = self.planner.missing(candidate), self.planner.seconds_per_run(candidate)
+        keys, seconds = self.planner.missing(candidate), self.planner.seconds_per_job(candidate)
+        jobs = [keys] if candidate.folds_share_work else [[key] for key in keys]
         busy_for = [self.planner.measured.get(key.name, guess) for key, guess in self._running.values()]
-        needed = finishing_time(busy_for + [0.0] * (self.planner.workers - len(busy_for)), len(keys), seconds)
+        needed = finishing_time(busy_for + [0.0] * (self.planner.workers - len(busy_for)), len(jobs), seconds)
         if needed > self._left():
             return False
         say(f"auto: {candidate.name} seed {candidate.seed}, about {needed:.0f} s of the {self._left():.0f} s left")
         # The worker, not this process, fetches any checkpoint: it can be stopped when the time is up.
         order = Order(weights=self.weights, deadline=self.deadline - 1)
         request = make_request(candidate.model, "default", None, candidate.values)
-        for key in keys:
-            self._running[self.pool.submit(self.planner.workspace, request, order, key)] = key, seconds
+        for job in jobs:
+            self._running[self.pool.submit(self.planner.workspace, request, order, *job)] = job[0], seconds
         return True
 
     def run(self, overlap_tells: bool) -> None:

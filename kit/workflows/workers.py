@@ -73,9 +73,10 @@ class Workers:
         for process in self.processes:
             process.communicate()
 
-    def _send(self, workspace: Workspace, request: Request, order: Order, key: RunKey) -> bool:
-        process = self._idle.get()
-        order = replace(order, name=key.name, seeds=[key.seed], folds=[] if key.fold is None else [key.fold])
+    def _send(self, workspace: Workspace, request: Request, order: Order, keys: Sequence[RunKey]) -> bool:
+        process, key = self._idle.get(), keys[0]
+        folds = [one.fold for one in keys if one.fold is not None]
+        order = replace(order, name=key.name, seeds=[key.seed], folds=folds)
         job = {
             "workspace": str(workspace.root),
             "request": [request.model, request.preset, None, dict(request.values)],
@@ -94,6 +95,6 @@ class Workers:
             raise (InputError if reply["status"] == InputError.exit_status else KitError)(reply["error"])
         return reply["trained"]
 
-    def submit(self, workspace: Workspace, request: Request, order: Order, key: RunKey) -> Future[bool]:
-        """Queue a run. Its result says whether it was trained; what still runs ends with the block."""
-        return self._threads.submit(self._send, workspace, request, order, key)
+    def submit(self, workspace: Workspace, request: Request, order: Order, *keys: RunKey) -> Future[bool]:
+        """Queue folds of one seed for one process. The result says whether it trained any."""
+        return self._threads.submit(self._send, workspace, request, order, keys)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kit.data.folds import pair_groups, read_assignment
+from kit.data.links import Links
 from kit.data.pair_files import read_test_pairs, read_training_pairs
 from kit.data.pairs import Pairs, rows_of
 from kit.data.tables import ReadOptions, limits
@@ -61,6 +62,10 @@ class Prepared:
     @cached_property
     def groups(self) -> np.ndarray:
         return pair_groups(self.train)
+
+    @cached_property
+    def links(self) -> Links:
+        return Links.measure(self.train, self.test, self.folds)
 
     def rows_in(self, fold: int) -> np.ndarray:
         return np.flatnonzero(self.folds == fold)
