@@ -19,7 +19,7 @@ from kit.workspace.prepared import Prepared
 from kit.workspace.runs import load_runs
 
 # Times as multiples of what lexical takes for one pass over a pair, which is measured on the spot.
-_LEXICAL_RUN, _TEXT_BLEND, _GRAPH_BLEND = 1.2, 2.5, 9.0
+_LEXICAL_RUN, _TEXT_BLEND, _GRAPH_BLEND = 1.0, 1.5, 4.5
 _MARGIN = 3.0
 # Workers take some seconds to start, so less time than this is not worth theirs.
 _LEAST_TRAINING_SECONDS = 25.0

@@ -21,7 +21,7 @@ _SHAPES = {_ENGLISH_MINILM: (1.78e6, 6), _ENGLISH_MPNET: (7.1e6, 12), "mbert": (
 _MINILM_SHAPE = (1.78e6, 12)
 _CPU_EFFICIENCY, _GPU_EFFICIENCY, _GPU_SECONDS_PER_STEP = 0.7, 0.2, 0.05
 _SECONDS_PER_RUN = 3.0
-_PROBED_PAIRS = 768
+_PROBED_PAIRS = 512
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Candidate:
 
 
 def probe(workspace: Workspace, prepared: Prepared, model: str, values: dict[str, object], rows: int) -> float:
-    """Seconds per training pair of one real, small fit. The first fit pays for imports and is not counted."""
+    """Seconds per training pair in the fastest epoch of a real, small fit. An even smaller one pays for imports."""
     from kit.models import Context
 
     recipe = make_recipe(workspace, make_request(model, "default", None, values))
@@ -51,7 +51,7 @@ def probe(workspace: Workspace, prepared: Prepared, model: str, values: dict[str
         pairs = prepared.train.take([*both_labels, *order[:count].tolist()]).map_text(recipe.text)
         context = Context(quiet=True, questions=questions)
         recipe.new_model().fit(pairs, context)
-    return (sum(row["seconds"] for row in context.history) or time.monotonic() - started) / len(pairs)
+    return min((row["seconds"] for row in context.history), default=time.monotonic() - started) / len(pairs)
 
 
 @dataclass
@@ -116,7 +116,7 @@ class Planner:
         training = self._augmented_size if settings.augment == "transitive" else len(self._fold)
         if not hasattr(settings, "checkpoint"):
             if candidate.model not in self._seconds_per_pair:
-                measured = probe(self.workspace, self.prepared, candidate.model, {"epochs": 1}, _PROBED_PAIRS)
+                measured = probe(self.workspace, self.prepared, candidate.model, {"epochs": 3}, _PROBED_PAIRS)
                 self._seconds_per_pair[candidate.model] = measured
             passes = settings.epochs * (training + held_out / 3) + test / 3
             return 1.15 * passes * self._seconds_per_pair[candidate.model]
