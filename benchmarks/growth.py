@@ -5,11 +5,9 @@ python -m benchmarks.growth --data DIR --hub       # the graph alone, on 400,000
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +30,13 @@ COMMANDS = (
     "leaderboard",
     "train --help",
 )
+# A child's peak memory starts at its parent's, so a small process does the starting.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.monotonic()
+subprocess.run(sys.argv[1:], check=True)
+print(time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def marked(question: str, copy: int) -> str:
@@ -69,12 +74,10 @@ def add_members(workspace: Path, labels: np.ndarray, test_rows: int, members: in
 
 
 def cost(command: str, workspace: Path) -> str:
-    start = time.monotonic()
     arguments = [sys.executable, "-m", *f"kit.{command}".split(), "--workspace", str(workspace)]
-    _, status, usage = os.wait4(subprocess.Popen(arguments, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return f"{time.monotonic() - start:.1f} s, {usage.ru_maxrss / 1024:,.0f} MiB"
+    measured = subprocess.run([sys.executable, "-c", MEASURE, *arguments], check=True, stdout=subprocess.PIPE)
+    seconds, peak = map(float, measured.stdout.split()[-2:])
+    return f"{seconds:.1f} s, {peak / 1024:,.0f} MiB"
 
 
 def hub_cost(data: Path) -> str:

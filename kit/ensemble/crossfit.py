@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from kit.ensemble import averaging, stacking, voting
 from kit.ensemble.evidence import Answer, Evidence, Task, mean_of_known
@@ -86,5 +87,6 @@ def contributions(evidence: Evidence, labels: np.ndarray, folds: np.ndarray) -> 
 
     if len(evidence.names) < 2:
         return {}
-    together = greedy_score(None)
-    return {name: together - greedy_score(name) for name in evidence.names}
+    with threadpool_limits(1):
+        together = greedy_score(None)
+        return {name: together - greedy_score(name) for name in evidence.names}

@@ -1,6 +1,7 @@
 """Stacking: a logistic regression over the members' logits, whose errors boosted trees then correct."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from kit.ensemble.evidence import Answer, Evidence, Task
 from kit.features.graph import UNKNOWN
@@ -37,7 +38,9 @@ def _stacked(evidence: Evidence, task: Task, extra: np.ndarray, rounds: int) -> 
 
     rows, known = np.concatenate([task.known, task.wanted]), len(task.known)
     logits = logit(evidence.members[rows])
-    regression = LogisticRegression(solver="newton-cholesky").fit(logits[:known], task.labels)
+    # Threads gain nothing on so few columns, and they stall when a training shares the machine.
+    with threadpool_limits(1):
+        regression = LogisticRegression(solver="newton-cholesky").fit(logits[:known], task.labels)
     start = _TRUST * regression.decision_function(logits)
     features = np.column_stack([start, evidence.similarities[rows], extra]).astype(np.float32)
     data = lightgbm.Dataset(
