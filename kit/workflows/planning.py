@@ -19,9 +19,11 @@ _ENGLISH_MPNET = "sentence-transformers/all-mpnet-base-v2"
 # Weights in one encoder layer, and layers. A token costs about 2 operations a weight to read, and 6 to train on.
 _SHAPES = {_ENGLISH_MINILM: (1.78e6, 6), _ENGLISH_MPNET: (7.1e6, 12), "mbert": (7.1e6, 12)}
 _MINILM_SHAPE = (1.78e6, 12)
-_CPU_EFFICIENCY, _GPU_EFFICIENCY, _GPU_SECONDS_PER_STEP = 0.7, 0.2, 0.05
+_CPU_EFFICIENCY, _GPU_EFFICIENCY, _GPU_SECONDS_PER_STEP = 0.7, 0.2, 0.085
 _SECONDS_PER_RUN = 3.0
 _PROBED_PAIRS = 512
+# On a large GPU a step takes as long at any batch size, so this costs little more than the default.
+_LONG = {"epochs": 10, "batch_size": 128, "learning_rate": 2.5e-4, "label_smoothing": 0.1, "augment": "transitive"}
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,8 @@ class Planner:
             yield from (esim(0), bigru)  # A first try of the kit should download no checkpoint.
             return
         if overlap_tells:
-            yield from (esim(0), bigru, tuned("mbert", 0, {}), minilm, frozen, attention, cnn)
+            longer = Candidate(f"minilm{suffix}-long", "minilm", checkpoint | _LONG)
+            yield from (esim(0), bigru, [longer, *minilm], tuned("mbert", 0, {}), frozen, attention, cnn)
         else:
             larger = [[Candidate("frozen-mpnet", "frozen", {"checkpoint": _ENGLISH_MPNET})]] if self.is_english else []
             yield from (frozen, *larger, minilm, esim(0))
