@@ -273,7 +273,7 @@ def test_the_coin_flip_check_fails_when_the_known_leak_is_put_back(coin_flips, m
         ends, rows = evidence.graph.ends, np.concatenate([task.known, task.wanted])
         weights = (evidence.members.mean(1) - 0.5) * (np.arange(len(ends)) >= len(rows))
         at_question = np.bincount(ends.ravel(), weights.repeat(2))
-        return stacking._stacked(evidence, task, at_question[ends[rows]], 250)
+        return stacking._stacked(evidence, task, at_question[ends[rows]], {"num_iterations": 250})
 
     monkeypatch.setitem(METHODS, "graph", leaky_graph)
     with pytest.raises(AssertionError, match="graph"):

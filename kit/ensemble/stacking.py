@@ -1,4 +1,6 @@
-"""Stacking: a logistic regression over the members' logits, whose errors boosted trees then correct."""
+"""Stacking: a logistic regression over the members' logits and string similarities, whose errors boosted trees then correct."""
+
+from collections.abc import Mapping
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -23,7 +25,8 @@ _TREES = {
 }
 # The trees start from this share of the regression's logit, so that they can overrule a confident mistake.
 _TRUST = 0.5
-_TEXT_ROUNDS, _GRAPH_ROUNDS = 80, 250
+# Random split points suit smooth inputs such as logits, but not the graph's counts.
+_TEXT_TREES, _GRAPH_TREES = {"num_iterations": 150, "extra_trees": True}, {"num_iterations": 200}
 
 
 def _thinned(task: Task) -> Task:
@@ -31,33 +34,34 @@ def _thinned(task: Task) -> Task:
     return Task(task.known[kept], task.labels[kept], task.wanted)
 
 
-def _stacked(evidence: Evidence, task: Task, extra: np.ndarray, rounds: int) -> Answer:
+def _stacked(evidence: Evidence, task: Task, extra: np.ndarray, options: Mapping[str, object]) -> Answer:
     """`extra` has features for the known rows, then the wanted ones."""
     import lightgbm
     from sklearn.linear_model import LogisticRegression
 
     rows, known = np.concatenate([task.known, task.wanted]), len(task.known)
-    logits = logit(evidence.members[rows])
+    similarities = evidence.similarities[rows]
+    spread = similarities[:known].std(0).clip(min=0.05)
+    inputs = np.hstack([logit(evidence.members[rows]), (similarities - similarities[:known].mean(0)) / spread])
     # Threads gain nothing on so few columns, and they stall when a training shares the machine.
     with threadpool_limits(1):
-        regression = LogisticRegression(solver="newton-cholesky").fit(logits[:known], task.labels)
-    start = _TRUST * regression.decision_function(logits)
-    features = np.column_stack([start, evidence.similarities[rows], extra]).astype(np.float32)
+        regression = LogisticRegression(solver="newton-cholesky").fit(inputs[:known], task.labels)
+    start = _TRUST * regression.decision_function(inputs)
+    features = np.column_stack([start, inputs, extra]).astype(np.float32)
     data = lightgbm.Dataset(
         features[:known], task.labels, init_score=start[:known], params={"feature_pre_filter": False}
     )
-    trees = lightgbm.train(_TREES, data, rounds)
+    trees = lightgbm.train({**_TREES, **options}, data)
     probabilities = sigmoid(start + trees.predict(features, raw_score=True, num_threads=1))
     threshold = best_threshold(task.labels, probabilities[:known], evidence.metric)
-    return Answer(
-        probabilities[known:], threshold, dict(zip(evidence.names, regression.coef_[0].tolist(), strict=True))
-    )
+    weights = regression.coef_[0, : len(evidence.names)].tolist()
+    return Answer(probabilities[known:], threshold, dict(zip(evidence.names, weights, strict=True)))
 
 
 def stack(evidence: Evidence, task: Task) -> Answer:
     """On text alone: the members' probabilities and string similarities."""
     task = _thinned(task)
-    return _stacked(evidence, task, np.empty((len(task.known) + len(task.wanted), 0)), _TEXT_ROUNDS)
+    return _stacked(evidence, task, np.empty((len(task.known) + len(task.wanted), 0)), _TEXT_TREES)
 
 
 def graph(evidence: Evidence, task: Task) -> Answer:
@@ -69,4 +73,4 @@ def graph(evidence: Evidence, task: Task) -> Answer:
     cut_off = np.isin(rows, evidence.cut_off_rows)
     if cut_off.any():
         features[cut_off] = evidence.graph.features(np.full_like(labels, UNKNOWN), rows[cut_off].tolist())
-    return _stacked(evidence, task, features, _GRAPH_ROUNDS)
+    return _stacked(evidence, task, features, _GRAPH_TREES)

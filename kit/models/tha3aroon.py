@@ -26,7 +26,7 @@ class OnLstmSettings(EmbeddedSettings, Plan):
     head_size: Count = 128  # of the first dense layer; each next one is half as wide
     head_layers: Count = 2
     dropout: Fraction = 0.1
-    epochs: Count = 7
+    epochs: Count = 10
     batch_size: Count = 128
     learning_rate: Positive = 8e-3
 
