@@ -1,4 +1,4 @@
-"""Stacking: a logistic regression over the members' logits and string similarities, whose errors boosted trees then correct."""
+"""Stacking: a logistic regression over logits and string similarities, whose errors boosted trees then correct."""
 
 from collections.abc import Mapping
 
