@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from accelerate import Accelerator, PartialState
@@ -77,7 +78,7 @@ def exact_arithmetic(device: torch.device) -> Iterator[None]:
         yield
         return
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    deterministic = torch.utils.deterministic
+    deterministic: Any = torch.utils.deterministic  # Its setting is a property that type checkers cannot see.
     was_on = torch.are_deterministic_algorithms_enabled()
     only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     filled, deterministic.fill_uninitialized_memory = deterministic.fill_uninitialized_memory, False
