@@ -17,6 +17,10 @@ from kit.console import format_table
 from kit.data.pair_files import read_test_pairs, read_training_pairs
 from kit.data.pairs import rows_of
 from kit.files import write_csv
+from kit.workflows import adding
+from kit.workflows.fold_loop import Order
+from kit.workspace.layout import Workspace
+from kit.workspace.prepared import load_prepared
 
 MEMBERS = 20
 HUB_COPIES, HUB_PAIRS = 33, 5000
@@ -65,12 +69,14 @@ def write_multiple(data: Path, workspace: Path, times: int, hub: int = 0) -> tup
 
 def add_members(workspace: Path, labels: np.ndarray, test_rows: int, members: int = MEMBERS) -> None:
     """Noisy copies of the labels: they are here to be read and blended, and their scores mean nothing."""
-    random = np.random.default_rng(0)
+    random, opened = np.random.default_rng(0), Workspace.at(workspace)
+    prepared = load_prepared(opened)
     for member in range(members):
         noisy = (0.3 + 0.4 * labels + random.normal(0, 0.3, len(labels))).clip(0, 1)
         write_csv(workspace / "oof.csv", ("id", "probability"), enumerate(noisy.round(6).tolist()))
         write_csv(workspace / "test.csv", ("id", "probability"), enumerate(random.random(test_rows).round(6).tolist()))
-        api.add(f"m{member}", oof=workspace / "oof.csv", test=workspace / "test.csv", workspace=workspace)
+        files = workspace / "oof.csv", workspace / "test.csv"
+        adding.add(opened, prepared, Order(name=f"m{member}"), *files, None, api.ReadOptions())
 
 
 def cost(command: str, workspace: Path) -> str:

@@ -5,7 +5,7 @@ import string
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from kit.errors import unknown
 
@@ -121,7 +121,8 @@ class TextSteps:
         return text
 
 
-fold_text = TextSteps(CHAINS["folded"])
+# A blend folds each question for its groups, its links and its similarities.
+fold_text = lru_cache(maxsize=1 << 16)(TextSteps(CHAINS["folded"]).__call__)
 
 
 def question_key(text: str) -> str:
