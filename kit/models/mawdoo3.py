@@ -228,7 +228,7 @@ class LstmModel(EmbeddedNetworkModel):
     search_space = {
         "learning_rate": Range(1e-3, 2e-2, log=True),
         "dropout": Range(0.0, 0.4),
-        "hidden_size": (64, 128, 256),
+        "hidden_size": (64, 96, 128),  # Optuna cannot resume a study whose choices have changed.
         "epochs": Range(3, 14),
     }
     network: Mawdoo3Network
