@@ -8,6 +8,7 @@ from kit.data.pairs import Pairs
 from kit.data.text import question_key
 
 _GAP_WORTH_A_WARNING = 0.2
+_MOST_SHORTFALL = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Links:
     def shortfall(self) -> float:
         """The share of the held-out pairs' links that test pairs lack."""
         return 1 - self.test / self.held_out if self.test < self.held_out else 0.0
+
+    @property
+    def too_few_for_the_graph(self) -> bool:
+        return self.shortfall > _MOST_SHORTFALL
 
     def warnings(self) -> list[str]:
         if self.held_out - self.test < _GAP_WORTH_A_WARNING:

@@ -27,7 +27,6 @@ from kit.workspace.prepared import Prepared, load_prepared
 GRAPH_CAVEAT = (
     "The graph uses how this data set's pairs share questions; its score says nothing about unseen questions."
 )
-_MOST_SHORTFALL = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +57,7 @@ class BlendOrder:
             )
         if self.method != "auto":
             return ["stack", "graph"] if self.method == "graph" else [self.method]
-        without_graph = self.text_only or prepared.split == "grouped" or prepared.links.shortfall > _MOST_SHORTFALL
+        without_graph = self.text_only or prepared.split == "grouped" or prepared.links.too_few_for_the_graph
         return [name for name in self.among if name != "graph" or not without_graph]
 
 
@@ -75,7 +74,7 @@ def blend(workspace: Workspace, prepared: Prepared, order: BlendOrder) -> BlendR
     evidence = Evidence(
         [seed.as_seed(public_scores) for seed in seeds], prepared.train + prepared.test, prepared.metric, cut_off
     )
-    if order.method == "auto" and not order.text_only and prepared.links.shortfall > _MOST_SHORTFALL:
+    if order.method == "auto" and not order.text_only and prepared.links.too_few_for_the_graph:
         notes.append("The pair graph was not tried: too few test pairs share questions with the training pairs.")
     if complete := not seeds[0].missing:
         functions = METHODS | {"vote": partial(voting.vote, top=order.top)}

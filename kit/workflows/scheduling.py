@@ -69,5 +69,7 @@ class Scheduler:
                 self._wait_until(self.planner.workers - 1)
                 if not self._left():
                     return
-                any(self._try(rung) for rung in ladder if rung.name not in self.failures)
+                for rung in ladder:
+                    if rung.name not in self.failures and self._try(rung):
+                        break
         self._wait_until(0)
