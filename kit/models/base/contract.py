@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from kit.core.task import Binary, Task
 from kit.data.pairs import Pairs
 
 
@@ -32,6 +33,7 @@ class Context:
 
     seed: int = 0
     questions: list[str] = field(default_factory=list)
+    task: Task = field(default_factory=Task)
 
 
 class Model(ABC):
@@ -44,13 +46,21 @@ class Model(ABC):
     def __init__(self, settings: Any) -> None:
         self.settings = settings
 
+    @classmethod
+    def serves(cls, task: Task) -> bool:
+        """Whether the model can learn this task. One that takes classes or grades says so here."""
+        return isinstance(task.target, Binary)
+
     @abstractmethod
     def fit(self, pairs: Pairs, context: Context) -> None:
         """Learn from labelled pairs, drawing all randomness from `context.seed`."""
 
     @abstractmethod
     def predict(self, pairs: Pairs) -> np.ndarray:
-        """Each pair's probability of label 1, whatever other pairs come with it."""
+        """Each pair's prediction, whatever other pairs come with it.
+
+        That is the probability of label 1, a grade, or a row of class probabilities, as the task's target says.
+        """
 
     def save(self, folder: Path) -> None:  # noqa: B027
         """Write what `load` needs into the existing `folder`. Without it, `kit.predict` cannot use the runs."""

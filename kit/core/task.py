@@ -1,0 +1,144 @@
+"""What a competition asks for. `prepare` decides it once, and everything else asks it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+_LEAST_PROBABILITY = 1e-5
+
+
+class Target(ABC):
+    """A kind of label, with the form that predictions of it take."""
+
+    kind: ClassVar[str]
+    label_type: ClassVar[type] = np.int64
+
+    @property
+    def outputs(self) -> int:
+        """How many logits a model gives for one pair."""
+        return 1
+
+    def shape(self, rows: int) -> tuple[int, ...]:
+        """The shape of the predictions for so many pairs."""
+        return (rows,) if self.outputs == 1 else (rows, self.outputs)
+
+    @abstractmethod
+    def link(self, logits: np.ndarray) -> np.ndarray:
+        """Predictions from logits of the same shape."""
+
+    @abstractmethod
+    def logits(self, predictions: np.ndarray) -> np.ndarray:
+        """The inverse of `link`, kept finite."""
+
+    @abstractmethod
+    def decide(self, predictions: np.ndarray) -> np.ndarray:
+        """The most likely labels."""
+
+    def as_predictions(self, labels: np.ndarray) -> np.ndarray:
+        """What a perfect model would predict."""
+        return np.asarray(labels, dtype=np.float64)
+
+    def scaled(self, predictions: np.ndarray) -> np.ndarray:
+        """Predictions between 0 and 1, for losses and distances that must not depend on a grade's unit."""
+        return predictions
+
+    def unscaled(self, shares: np.ndarray) -> np.ndarray:
+        """The inverse of `scaled`."""
+        return shares
+
+
+class _OneLogit(Target):
+    def link(self, logits: np.ndarray) -> np.ndarray:
+        return self.unscaled(0.5 * (1 + np.tanh(logits / 2)))
+
+    def logits(self, predictions: np.ndarray) -> np.ndarray:
+        shares = np.clip(self.scaled(predictions), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        return np.log(shares / (1 - shares))
+
+
+@dataclass(frozen=True)
+class Binary(_OneLogit):
+    """Labels are 0 and 1. A prediction is the probability of 1."""
+
+    kind: ClassVar[str] = "binary"
+
+    def decide(self, predictions: np.ndarray) -> np.ndarray:
+        return (predictions >= 0.5).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Graded(_OneLogit):
+    """Labels and predictions are numbers from `low` to `high`, in the competition's own unit."""
+
+    low: float
+    high: float
+    kind: ClassVar[str] = "graded"
+    label_type: ClassVar[type] = np.float64
+
+    def decide(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions
+
+    def scaled(self, predictions: np.ndarray) -> np.ndarray:
+        return (predictions - self.low) / (self.high - self.low)
+
+    def unscaled(self, shares: np.ndarray) -> np.ndarray:
+        return self.low + shares * (self.high - self.low)
+
+
+@dataclass(frozen=True)
+class Classes(Target):
+    """A label is a position in `names`. A prediction is a row of probabilities, one for each name."""
+
+    names: tuple[str, ...]
+    kind: ClassVar[str] = "classes"
+
+    @property
+    def outputs(self) -> int:
+        return len(self.names)
+
+    def link(self, logits: np.ndarray) -> np.ndarray:
+        odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+        return odds / odds.sum(axis=-1, keepdims=True)
+
+    def logits(self, predictions: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(predictions, _LEAST_PROBABILITY))
+
+    def decide(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions.argmax(axis=-1)
+
+    def as_predictions(self, labels: np.ndarray) -> np.ndarray:
+        return np.eye(self.outputs)[labels]
+
+
+TARGETS: Mapping[str, type[Target]] = {target.kind: target for target in (Binary, Classes, Graded)}
+
+
+@dataclass(frozen=True)
+class Task:
+    """`ordered` says that swapping a pair's texts may change its label.
+
+    `context`, `group` and `features` name entries of `Pairs.columns`: texts that a model may read beside the pair,
+    the column whose rows stay in one fold, and the user's numbers for the stacker.
+    """
+
+    target: Target = field(default_factory=Binary)
+    ordered: bool = False
+    context: tuple[str, ...] = ()
+    group: str | None = None
+    features: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        stored = asdict(self)
+        return stored | {"target": {"kind": self.target.kind, **stored["target"]}}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Task":
+        target = _with_tuples(stored["target"])
+        return cls(**_with_tuples(stored) | {"target": TARGETS[target.pop("kind")](**target)})
+
+
+def _with_tuples(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
