@@ -12,6 +12,7 @@ import numpy as np
 from kit.core.failures import InputError
 from kit.core.files import csv_bytes, hash_files, hash_values, remove, staged, write_bytes, write_json
 from kit.core.metrics import Bootstrap
+from kit.core.task import Task
 from kit.data.folds import pair_groups, read_assignment
 from kit.data.links import Links
 from kit.data.pair_files import read_test_pairs, read_training_file, read_training_pairs
@@ -52,6 +53,10 @@ class Prepared:
     test_ids: list[str]
     folds: np.ndarray
     manifest: dict[str, Any]
+
+    @property
+    def task(self) -> Task:
+        return Task.from_json(self.manifest["task"]) if "task" in self.manifest else Task()
 
     @property
     def metric(self) -> str:
