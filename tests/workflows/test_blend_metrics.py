@@ -7,7 +7,8 @@ import toys
 from sklearn.metrics import log_loss
 
 from kit import api
-from kit.core.metrics import METRICS, sigmoid
+from kit.core.metrics import METRICS, metrics_for, sigmoid
+from kit.core.task import Binary
 
 TEXT_METHODS = ("mean", "vote", "greedy", "stack")
 
@@ -40,7 +41,7 @@ def test_each_method_claims_what_it_gets_and_the_choice_follows_the_metric(here,
     for result in results.values():
         low, high = result.metrics[f"{metric}_interval"]
         assert on_test(result, truth, metric) == pytest.approx(result.metrics[metric], abs=high - low), result
-        assert {"accuracy", "f1", *METRICS} <= set(result.metrics)
+        assert {"accuracy", "f1", *metrics_for(Binary())} <= set(result.metrics)
     assert list(toys.read_json(f"blends/{results['vote'].name}/blend.json")["weights"]) == ["timid:0"]
     assert ("converted" in str(results["vote"])) == METRICS[metric].needs_probabilities
     chosen, gain = api.blend(text_only=True), METRICS[metric].gain
