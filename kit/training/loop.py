@@ -172,7 +172,7 @@ def predict_rows(
     *,
     with_bar: bool = True,
 ) -> np.ndarray:
-    """One value per row. Processes share the batches, and row numbers travel with the values."""
+    """A value, or a row of them, for each example. Processes share the batches, and row numbers travel with the values."""
     state = devices.process_state()
     network.to(state.device).eval()
     batches = sorted_batches(examples.lengths, _PREDICTION_TOKENS.get(state.device.type, 2048))
@@ -184,7 +184,8 @@ def predict_rows(
                 (rows, forward(send_to_device(examples.batch(rows, None), state.device)).float().cpu().numpy())
             )
             bar.update()
-    values = np.full(len(examples.lengths), np.nan)
-    for rows, part in gather_object(parts):
+    parts = gather_object(parts)
+    values = np.full((len(examples.lengths), *parts[0][1].shape[1:]), np.nan)
+    for rows, part in parts:
         values[rows] = part
     return values

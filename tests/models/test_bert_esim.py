@@ -17,12 +17,15 @@ from kit import api
 from kit.core.failures import KitError, TimeLimitReached
 from kit.data.pairs import Pairs, labelled_pairs
 from kit.models import Context
-from kit.models.bert_esim import BertEsim, BertEsimSettings, _ranking_losses
-from kit.models.blocks import pretrained, state_cache, state_store, word_states
-from kit.models.blocks.matching import with_swapped_words
-from kit.models.blocks.state_cache import StateCache
-from kit.models.blocks.state_examples import neighbour_negatives
-from kit.models.blocks.word_states import WordReader
+from kit.models.bert_esim.examples import neighbour_negatives
+from kit.models.bert_esim.matching import with_swapped_words
+from kit.models.bert_esim.model import BertEsim, BertEsimSettings, _ranking_losses
+from kit.models.blocks import pretrained
+from kit.models.states import cache as state_cache
+from kit.models.states import reader as word_states
+from kit.models.states import store as state_store
+from kit.models.states.cache import StateCache
+from kit.models.states.reader import WordReader
 from kit.training import devices
 from kit.training.runtime import Runtime
 from kit.workspace.layout import Workspace

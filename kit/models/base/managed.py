@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Model
 from kit.models.base.cost import Cost, Offer, Workload
@@ -21,6 +22,15 @@ class ManagedModel(Model):
     def __init__(self, settings: Any, runtime: Runtime | None = None) -> None:
         super().__init__(settings)
         self.runtime, self.log = runtime or Runtime(), TrainingLog()
+        self.task = Task()  # `fit` and `load` take the real one from their context.
+
+    def _contexts(self, pairs: Pairs) -> list[str]:
+        """Each pair's context columns as one text. The list is empty where the task has none."""
+        columns = (pairs.columns[name] for name in self.task.context)
+        return [" ".join(filter(None, map(str, cells))) for cells in zip(*columns, strict=True)]
+
+    def _no_predictions(self) -> np.ndarray:
+        return np.empty(self.task.target.shape(0))
 
     @property
     def precision(self) -> str:

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import nn
-from torch.nn import functional
 
+from kit.core.task import Binary, Target
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Settings
 from kit.models.base.managed import ManagedModel
@@ -20,6 +20,9 @@ from kit.training.checkpoints import save_tensors
 from kit.training.devices import choose_precision
 from kit.training.loop import predict_rows, train_network
 from kit.training.loop_settings import LoopSettings
+from kit.training.losses import loss_for
+
+_BINARY = Binary()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,22 +31,21 @@ class NetworkSettings(Settings, LoopSettings):
 
 
 class PairNetwork(nn.Module):
-    """A network that gives each pair one logit. Calling it gives the batch's loss."""
+    """A network that gives each pair one logit, or one for each class. Calling it gives the batch's loss."""
 
-    def __init__(self, label_smoothing: float = 0.0, positive_weight: float = 1.0) -> None:
+    def __init__(self, label_smoothing: float = 0.0, positive_weight: float = 1.0, target: Target = _BINARY) -> None:
         super().__init__()
-        self.label_smoothing, self.positive_weight = label_smoothing, positive_weight
+        self.loss = loss_for(target, label_smoothing, positive_weight)
 
     def logits(self, batch: Batch) -> torch.Tensor:
+        """In the shape of the target's predictions: (pairs,) or (pairs, classes)."""
         raise NotImplementedError
 
     def probabilities(self, batch: Batch) -> torch.Tensor:
-        return self.logits(batch).float().sigmoid()
+        return self.loss.probabilities(self.logits(batch).float())
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        targets = batch["labels"] * (1 - self.label_smoothing) + self.label_smoothing / 2
-        weights = 1 + (self.positive_weight - 1) * batch["labels"]
-        return functional.binary_cross_entropy_with_logits(self.logits(batch).float(), targets, weights)
+        return self.loss(self.logits(batch).float(), batch["labels"])
 
 
 def label_batch(labels: np.ndarray, rows: np.ndarray) -> Batch:
@@ -72,6 +74,7 @@ class NetworkModel(ManagedModel):
         return "only a transformer's batches have a few fixed shapes"
 
     def fit(self, pairs: Pairs, context: Context) -> None:
+        self.task = context.task
         torch.manual_seed(context.seed)
         examples, monitor = self._begin(pairs, context), self.runtime.monitor
         score_epoch = (lambda epoch: monitor(epoch, self.predict)) if monitor else None
@@ -80,11 +83,12 @@ class NetworkModel(ManagedModel):
         self.log = train_network(self.network, examples, self.settings, context.seed, runtime, score_epoch)
 
     def predict(self, pairs: Pairs) -> np.ndarray:
-        return self._predict_encoded(self._encode(pairs)) if len(pairs) else np.empty(0)
+        return self._predict_encoded(self._encode(pairs)) if len(pairs) else self._no_predictions()
 
     def _predict_encoded(self, examples: Examples) -> np.ndarray:
         with_bar = self.runtime.draws_own_bars
-        return predict_rows(self.network, self.network.probabilities, examples, self.precision, with_bar=with_bar)
+        shares = predict_rows(self.network, self.network.probabilities, examples, self.precision, with_bar=with_bar)
+        return self.task.target.unscaled(shares)
 
     def _encodes_like(self, other: Self) -> bool:
         """Whether `other`, another fold or seed of the same recipe, would make the same examples of any pairs."""

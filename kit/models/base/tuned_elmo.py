@@ -34,7 +34,7 @@ class TunedNetwork(PairNetwork):
     """Learns and saves changes to ELMo's weights. The embeddings stay as they are, and weight decay pulls to them."""
 
     def __init__(self, reader: PairNetwork, bilm: BiLm, whitening: Whitened | None, rate: float) -> None:
-        super().__init__(reader.label_smoothing, reader.positive_weight)
+        super().__init__(reader.loss.label_smoothing, reader.loss.positive_weight)
         self.reader, self.rate, self.whitening = reader, rate, whitening
         self.changes = nn.ParameterList(torch.zeros_like(weights) for weights in bilm.parameters())
         self.pretrained = (bilm,)  # In a tuple, it is neither trained nor saved.

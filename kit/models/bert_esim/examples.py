@@ -15,7 +15,7 @@ from kit.data.pairs import Pairs, labelled_pairs
 from kit.data.subwords import character_ngrams
 from kit.data.text import token_text
 from kit.models.base.words import Vocabulary, WordExamples, WordSettings, split_words
-from kit.models.blocks.state_store import StateStore
+from kit.models.states.store import StateStore
 from kit.training.batching import Batch, Ragged
 
 _MOST_TERMS = 16_000

@@ -22,16 +22,16 @@ from kit.models.base.contract import Context, Range
 from kit.models.base.cost import Cost, Offer, Workload, with_fewer_epochs
 from kit.models.base.network import NetworkModel, PairNetwork
 from kit.models.base.words import count_long_pairs
+from kit.models.bert_esim.examples import Lexicon, StatePairs, neighbour_negatives
+from kit.models.bert_esim.matching import Matches, with_swapped_words
+from kit.models.bert_esim.networks import KINDS, MatchNetwork, MatchSettings
 from kit.models.blocks import pretrained
 from kit.models.blocks.checkpoint_folders import locate_checkpoint
 from kit.models.blocks.encoder_link import EncoderLink
 from kit.models.blocks.layers import masked_max
-from kit.models.blocks.match_networks import KINDS, MatchNetwork, MatchSettings
-from kit.models.blocks.matching import Matches, with_swapped_words
-from kit.models.blocks.state_cache import StateCache
-from kit.models.blocks.state_examples import Lexicon, StatePairs, neighbour_negatives
-from kit.models.blocks.state_store import StateStore, shared_store
-from kit.models.blocks.word_states import VIEWS, Projection, WordReader
+from kit.models.states.cache import StateCache
+from kit.models.states.reader import VIEWS, Projection, WordReader
+from kit.models.states.store import StateStore, shared_store
 from kit.training.batching import Batch
 from kit.training.devices import choose_precision, gpu_count
 from kit.training.loop import predict_rows
@@ -109,18 +109,14 @@ class Committee(PairNetwork):
             matches = Matches.of(batch)
             for logits, states in (network(matches) for network in self.plain):
                 ranking = self.listwise and self.listwise * _ranking_losses(states, batch)
-                losses.append((self._losses(logits, batch["labels"]) + ranking) * ~batch["made_up"])
+                losses.append((self.loss(logits, batch["labels"], "none") + ranking) * ~batch["made_up"])
         if self.wary:
             matches = Matches.of(with_swapped_words(batch, self.swapped_words) if self.swapped_words else batch)
             for logits, _ in (network(matches) for network in self.wary):
                 # A made-up negative that looks like a paraphrase probably is one, so it counts for little.
                 trust = torch.where(batch["made_up"], (1.5 * (-logits.detach()).sigmoid()).clamp(max=1), 1)
-                losses.append(self._losses(logits, matches.batch["labels"]) * trust)
+                losses.append(self.loss(logits, matches.batch["labels"], "none") * trust)
         return torch.stack(losses).mean()
-
-    def _losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        targets = labels * (1 - self.label_smoothing) + self.label_smoothing / 2
-        return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
 
 
 class BertEsim(NetworkModel):

@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 
 from kit.models.blocks.layers import masked_mean, partner
-from kit.models.blocks.word_states import VIEWS
+from kit.models.states.reader import VIEWS
 from kit.training.batching import Batch
 
 # A cosine for each of the encoder's views, and one for the spelling.

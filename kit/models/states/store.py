@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from kit.core.console import progress
-from kit.models.blocks.word_states import VIEWS, Projection, WordReader
+from kit.models.states.reader import VIEWS, Projection, WordReader
 
 # How many words are encoded before they are projected and written.
 WORDS_IN_A_PART = 6000

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from kit.core.settings import Count, Fraction
 from kit.models.base.words import WordEmbedding, WordSettings
+from kit.models.bert_esim.matching import COSINES, MATCH_FEATURES, RARE, Matches
 from kit.models.blocks.layers import Dropout, bidirectional, masked_max, masked_mean, partner
-from kit.models.blocks.matching import COSINES, MATCH_FEATURES, RARE, Matches
 
 KINDS = ("lstm", "attention")
 _PLACES = 16  # Later words share the last place's vector.

@@ -1,0 +1,1 @@
+"""`bert_esim`: the model, its networks, and their inputs."""
