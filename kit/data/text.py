@@ -1,9 +1,9 @@
-"""Text preparation as named steps, and chains of them."""
+"""Text preparation as named steps, and chains of them. Stored runs name their steps, so a step never changes."""
 
 import re
 import string
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -26,6 +26,27 @@ _SYLLABLES = re.compile(  # Han, kana, Bopomofo and Yi
 _UNSPACED_LETTERS = re.compile(  # Thai, Lao, Tibetan, Myanmar, Khmer, the Tai scripts, Balinese and Javanese
     "[\u0e00-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9ff\uaa60-\uaadf]+"
 )
+
+# Unlike `_LETTERS`, this leaves alef with madda, which is a letter of its own in Persian and Urdu.
+_VARIANTS = str.maketrans("أإٱةىیک", "اااهييك")
+_EXPONENT = re.compile("[⁰¹²³⁴-⁹⁺⁻⁼⁽⁾ⁿⁱˣ]+")
+_BASE = re.compile(r"(?<=\d)[₀-₉]+")
+_FRACTION = re.compile(r"(?<=\d)[¼-¾⅐-⅞]")
+_PLAIN_SIGNS = str.maketrans("‐‒–—―−⁄∕٪٫٬’′", "------//%.,''")
+_TURKISH_CAPITALS = str.maketrans("Iİ", "ıi")
+_TURKISH_LETTER = re.compile("[İıĞğŞş]")
+_PIECES = re.compile(
+    r"""(?P<in_word>
+        (?<=[a-zA-Z])[+\#]{1,2}(?![\w+\#]) | (?<!\S)-(?=\d) | (?<=\d)[.,:،](?=\d)    # C++, -5, 3.5
+    ) | (?P<joining> (?<=[^\W\d]{2})-(?=[^\W\d]) | (?<=[^\W\d])-(?=[^\W\d]{2})       # well-known, e-mail
+    ) | (?P<meaningful>
+        [!:]*[-+*/<>=&|^%~]+ | :: | [:;](?=[()](?!\w))                               # !=, :)
+        | (?<=\d)[!'"] | (?<=\b[a-zA-Z])(?:!|'+(?!\w))                               # 5!, 6', n!, f'
+        | (?<![^\s(])[.!](?=[a-zA-Z\d]) | (?<=[a-zA-Z])[.:](?=[a-zA-Z]) | (?<=\d\ ):  # .5, !x, a.b, 7 : 3
+    ) | [^\w\s] | _""",
+    re.VERBOSE,
+)
+_PROSE_MARKS = frozenset(".,;:!?¡¿'\"‘‚“”„«»‹›،؛؟۔、。・「」『』《》।॥։።፣។၊။")
 
 
 def _spaces(text: str) -> str:
@@ -51,6 +72,38 @@ def _symbols(text: str) -> str:
         return f" {sign} " if category in ("Sm", "Sc", "So") or sign in "#%&*@^" else " "
 
     return _spaces(_SIGNS.sub(replace, text))
+
+
+def _forms(text: str) -> str:
+    """NFKC alone would make 102 of 10², and 11/2 of 1½."""
+    if text.isascii():
+        return text
+    text = _FRACTION.sub(r" \g<0>", _BASE.sub(r"_\g<0>", _EXPONENT.sub(r"^\g<0>", text)))
+    return unicodedata.normalize("NFKC", text)
+
+
+def _turkish(text: str) -> str:
+    return text.translate(_TURKISH_CAPITALS)
+
+
+def _case(text: str) -> str:
+    """The small form of I is ı in a word, or a text in capitals, that has a Turkish letter."""
+    if _TURKISH_LETTER.search(text):
+        parts = [text] if text.isupper() else text.split(" ")
+        text = " ".join(_turkish(part) if _TURKISH_LETTER.search(part) else part for part in parts)
+    return text.lower()
+
+
+def _signs(text: str) -> str:
+    """Every sign becomes a word, except the punctuation of prose."""
+
+    def replace(match: re.Match[str]) -> str:
+        sign = match[0]
+        if match["in_word"] or unicodedata.category(sign[0]).startswith("M"):
+            return sign
+        return " " if match["joining"] or (sign in _PROSE_MARKS and not match["meaningful"]) else f" {sign} "
+
+    return _spaces(_PIECES.sub(replace, text.translate(_PLAIN_SIGNS)))
 
 
 def _overlapping_letters(run: re.Match[str]) -> str:
@@ -86,6 +139,11 @@ def _aravec(text: str) -> str:
 
 
 STEPS: dict[str, Step] = {
+    "forms": _forms,
+    "variants": lambda text: text.translate(_VARIANTS),
+    "turkish": _turkish,
+    "case": _case,
+    "signs": _signs,
     "nfkc": lambda text: unicodedata.normalize("NFKC", text),
     "marks": lambda text: _MARKS.sub("", text),
     "diacritics": lambda text: _DIACRITICS.sub("", text),
@@ -103,8 +161,11 @@ STEPS: dict[str, Step] = {
     "tha3aroon": lambda text: _spaces(_THA3AROON_MARKS.sub(r" \1 ", text)),
 }
 _LIGHT = ("nfkc", "marks", "diacritics", "tatweel", "spaces")
+_CLEAN = ("forms", *_LIGHT[1:])
 CHAINS: dict[str, tuple[str, ...]] = {
     "none": (),
+    "clean": _CLEAN,
+    "words": (*_CLEAN, "variants", "digits", "case", "signs", "unspaced"),
     "light": _LIGHT,
     "folded": (*_LIGHT, "letters", "digits", "lowercase", "punctuation"),
     "tokens": (*_LIGHT, "letters", "digits", "lowercase", "symbols", "unspaced"),
@@ -119,6 +180,15 @@ def expand_steps(names: str) -> tuple[str, ...]:
         if name not in (known := [*CHAINS, *STEPS, "countries"]):
             raise unknown("preprocess step", name, known)
         steps += CHAINS.get(name, (name,))
+    return tuple(dict.fromkeys(steps))
+
+
+def steps_for(names: str, questions: Sequence[str]) -> tuple[str, ...]:
+    """As `expand_steps`, with `turkish` before `case` if the questions are Turkish: a word alone need not show it."""
+    steps = expand_steps(names)
+    if "case" in steps and sum("ı" in question or "İ" in question for question in questions) > len(questions) / 5:
+        place = steps.index("case")
+        steps = (*steps[:place], "turkish", *steps[place:])
     return tuple(dict.fromkeys(steps))
 
 
@@ -156,8 +226,15 @@ class TextSteps:
 # A blend folds each question for its groups, its links and its similarities.
 fold_text = lru_cache(maxsize=1 << 16)(TextSteps(CHAINS["folded"]).__call__)
 token_text = lru_cache(maxsize=1 << 16)(TextSteps(CHAINS["tokens"]).__call__)
+word_text = lru_cache(maxsize=1 << 16)(TextSteps(CHAINS["words"]).__call__)
+
+
+@lru_cache
+def keeps_meaning(preprocess: str) -> bool:
+    """Whether a model with these steps should match words by `word_text`. Runs with other steps used lossier keys."""
+    return "forms" in expand_steps(preprocess)
 
 
 def question_key(text: str) -> str:
     """What two spellings of one question have in common. A question of symbols alone keeps them."""
-    return fold_text(text) or text.strip()
+    return word_text(text) or text.strip()

@@ -27,7 +27,7 @@ _BLOCKS_PER_POOL = 100
 
 @dataclass(frozen=True, kw_only=True)
 class ElmoSettings(LoopSettings):
-    preprocess: str = "tokens"
+    preprocess: str = "words"
     character_size: Count = 12
     filters: str = "2x32,4x128,6x128,8x32"  # width in bytes x count; an Arabic letter is two bytes
     highways: Whole = 1

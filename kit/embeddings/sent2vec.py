@@ -25,7 +25,7 @@ _TARGETS_PER_STEP = 256
 
 @dataclass(frozen=True, kw_only=True)
 class Sent2vecSettings:
-    preprocess: str = "tokens"
+    preprocess: str = "words"
     size: Count = 128
     negatives: Count = 5
     min_count: Count = 5

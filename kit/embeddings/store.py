@@ -12,7 +12,7 @@ from kit.core.console import log
 from kit.core.failures import InputError, KitError, TimeLimitReached, unknown
 from kit.core.files import hash_files, hash_values, move_into_place, remove, write_json
 from kit.core.settings import build_settings
-from kit.data.text import TextSteps, expand_steps
+from kit.data.text import CHAINS, TextSteps, expand_steps, keeps_meaning, steps_for
 from kit.embeddings import elmo, sent2vec, vector_files, word_vectors
 from kit.embeddings.corpus import Corpus, spool
 from kit.embeddings.resuming import checkpoint_in, unfinished
@@ -52,7 +52,8 @@ def pretrain(
     if preset not in presets:
         raise unknown("preset", preset, presets)
     settings: Any = build_settings(getattr(module, KINDS[kind][1]), presets[preset] | dict(values))
-    corpus, started = Corpus(files, questions, TextSteps(expand_steps(settings.preprocess))), time.monotonic()
+    steps = steps_for(settings.preprocess, questions)
+    corpus, started = Corpus(files, questions, TextSteps(steps)), time.monotonic()
     with unfinished(folder) as work:
         if folder.exists():
             raise InputError(f"{folder} exists, and embeddings never change once written; choose another --name")
@@ -72,6 +73,7 @@ def pretrain(
             "format": FORMAT,
             "kind": kind,
             "settings": asdict(settings),
+            "steps": list(steps),
             "seed": seed,
             "corpus": {
                 "files": [file.name for file in files],
@@ -96,7 +98,9 @@ class Embeddings:
 
     def reader(self, applied: Sequence[str]) -> TextSteps:
         """Their own steps, less those that the text has had already: AraVec's must not be applied twice."""
-        return TextSteps(tuple(step for step in self.steps if step not in applied))
+        # The `tokens` chain would drop the signs that the text has kept. Its other words are those of `words`.
+        steps = CHAINS["words"] if self.steps == CHAINS["tokens"] and "signs" in applied else self.steps
+        return TextSteps(tuple(step for step in steps if step not in applied))
 
     def coverage(self, questions: Sequence[str], applied: Sequence[str]) -> tuple[float, float]:
         """The share of distinct words, and of running words, that have a vector."""
@@ -153,7 +157,10 @@ def _opened(kind: str, path: Path, allow_pickle: bool, _modified: int) -> Embedd
         if not weights.exists() or hash_files(weights) != record["sha256"]:
             raise InputError(f"{weights} is missing or damaged. {repair}")
         model = {"word2vec": word_vectors.load, "sent2vec": sent2vec.load, "elmo": elmo.load}[kind](path)
-        return Embeddings(model, expand_steps(record["settings"]["preprocess"]), record["sha256"])
+        steps = tuple(record.get("steps") or expand_steps(record["settings"]["preprocess"]))
+        if kind == "word2vec" and keeps_meaning(record["settings"]["preprocess"]):
+            model = replace(model, respells=False)
+        return Embeddings(model, steps, record["sha256"])
     if kind == "elmo":
         weights = elmo.published_weights(path)
         return Embeddings(elmo.load_published(weights), (), hash_files(weights))

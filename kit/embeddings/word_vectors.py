@@ -24,7 +24,7 @@ _SENTENCES_PER_PIECE = 250_000
 
 @dataclass(frozen=True, kw_only=True)
 class Word2vecSettings:
-    preprocess: str = "tokens"
+    preprocess: str = "words"
     size: Count = 128
     skip_gram: bool = True
     window: Count = 4
@@ -83,6 +83,7 @@ class WordVectors:
     rows: dict[str, int]
     matrix: np.ndarray
     subwords: Any = None
+    respells: bool = True
     layers = 1
 
     @property
@@ -96,7 +97,7 @@ class WordVectors:
     def find(self, word: str) -> np.ndarray | None:
         """A word is looked up as it is, and then once normalised, since files do not say how their words were."""
         row = self.rows.get(word)
-        if row is None:
+        if row is None and self.respells:
             spellings = (STEPS["aravec"](word), word.lower(), fold_text(word))
             row = next((self.rows[spelling] for spelling in spellings if spelling in self.rows), None)
         if row is not None:

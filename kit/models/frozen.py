@@ -16,7 +16,7 @@ from safetensors.numpy import load_file, save
 from kit.core.files import write_bytes
 from kit.core.settings import Count, Positive
 from kit.data.pairs import Pairs
-from kit.data.text import fold_text
+from kit.data.text import fold_text, keeps_meaning, word_text
 from kit.features.similarity import similarities
 from kit.models.base.contract import Context, Range, Settings
 from kit.models.base.cost import Cost, Offer, Workload
@@ -100,7 +100,8 @@ class Frozen(ManagedModel):
         questions, ends = pairs.numbered()
         first, second = self.encoder.vectors(questions)[ends.T]
         cosine = (first * second).sum(1, keepdims=True)
-        return np.hstack([dpad_features(first, second), cosine, cosine**2, similarities(pairs.map_text(fold_text))])
+        words = pairs.map_text(word_text if keeps_meaning(self.settings.preprocess) else fold_text)
+        return np.hstack([dpad_features(first, second), cosine, cosine**2, similarities(words)])
 
     def fit(self, pairs: Pairs, context: Context) -> None:
         folder = locate_checkpoint(self.settings.checkpoint)

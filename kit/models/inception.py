@@ -41,7 +41,7 @@ _PAPER = {
 @dataclass(frozen=True, kw_only=True)
 class InceptionSettings(WordSettings):
     reading: Literal["prose", "repository"] = "repository"
-    preprocess: str = "tokens,countries"
+    preprocess: str = "words,countries"
     augment: str = "transitive"
     dropout: Fraction = 0.0
     epochs: Count = 6

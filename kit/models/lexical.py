@@ -29,7 +29,7 @@ _BLOCKS = {"words": 0.5, "ngrams": 1.0, "crosses": 2.0, "shared": 0.5, "phrases"
 
 @dataclass(frozen=True, kw_only=True)
 class LexicalSettings(Settings):
-    preprocess: str = "tokens"
+    preprocess: str = "words"
     augment: str = "transitive"
     inverse_penalty: Positive = 5.0  # scikit-learn's C
     similarity_weight: Positive = 0.1

@@ -176,7 +176,7 @@ class LstmSettings(EmbeddedSettings, LoopSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class DpadSettings(LstmSettings):
-    preprocess: str = "tokens"
+    preprocess: str = "words"
     hidden_size: Count = 256
     epochs: Count = 6
     pooling: Literal["max", "final"] = "max"

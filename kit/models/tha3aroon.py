@@ -20,7 +20,7 @@ from kit.training.loop_settings import LoopSettings
 
 @dataclass(frozen=True, kw_only=True)
 class OnLstmSettings(TuningSettings, EmbeddedSettings, LoopSettings):
-    preprocess: str = "tokens"
+    preprocess: str = "words"
     whiten: bool = True
     hidden_size: Count = 128  # per direction
     chunk_size: Count = 8

@@ -195,7 +195,7 @@ class MBert(CrossEncoderModel):
     """The winning model (Al-Theiabat and Al-Sadi 2019, section 4.4 and Table 3)."""
 
     presets = {
-        "default": {"checkpoint": pretrained.MBERT, "preprocess": "light,countries"},
+        "default": {"checkpoint": pretrained.MBERT, "preprocess": "clean,countries"},
         "paper": {
             "preprocess": "inception",
             "max_length": 50,

@@ -7,7 +7,7 @@ from kit.data.countries import read_countries
 from kit.data.pair_files import read_training_pairs
 from kit.data.pairs import labelled_pairs, rows_of
 from kit.data.tables import ReadOptions
-from kit.data.text import TextSteps, expand_steps, fold_text, token_text
+from kit.data.text import TextSteps, expand_steps, fold_text, question_key, steps_for, token_text, word_text
 
 
 def prepared(steps, text, countries=None):
@@ -40,6 +40,45 @@ def prepared(steps, text, countries=None):
 )
 def test_step(steps, text, expected):
     assert prepared(steps, text) == expected
+
+
+@pytest.mark.parametrize("steps", ["clean", "words", "clean,signs,unspaced"])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["7-3", "7/3", "7:3", "7.3", "7,3", "7 3", "73", "7^3", "7*3", "7+3", "7%3", "7!3"],
+        ["a != b", "a = b", "a == b", "a <= b", "a := b", "a - b", "a / b", "a b", "a.b", "a \\ b", "a_b", "a[b]"],
+        ["10²", "102", "10₂", "10⁻²", "10-2"],
+        ["1½", "11/2", "5", "5!", "-5", ".5", "5%", "$5", "5'", '5"', "n", "n!", "!n", "-n"],
+        ["(a+b)*c", "a+(b*c)", "f(x)", "f'(x)", "ok :)", "ok :(", "C", "C#", "C++", ".NET", "NET"],
+        ["آرد", "ارد", "sınır", "sinir", "año", "ano", "мой", "мои", "Henry III", "Henry II"],
+    ],
+)
+def test_default_steps_keep_what_carries_meaning(steps, texts):
+    assert len({prepared(steps, text) for text in texts}) == len(set(map(question_key, texts))) == len(texts)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["What is 7-3?", "what is 7 − 3", "What is ٧-٣ ?"],
+        ["10²", "10^2"],
+        ["Well, it's well-known.", "well it’s “well known”!"],
+        ["IŞIK", "Işık", "ışık"],
+        ["KAPI HANGİ GÜN", "kapı hangi gün"],
+        ["Is Erdoğan in İzmir?", "is erdoğan in izmir"],
+        ["ما أجمل المدرسة؟", "ما اجمل المدرسه"],
+    ],
+)
+def test_spellings_of_one_question_have_one_key(texts):
+    assert len(set(map(question_key, texts))) == 1
+
+
+def test_a_capital_i_is_folded_by_the_language_of_the_questions():
+    turkish, english = ["ısı nasıl ölçülür", "bu ne"], ["Is it hot?"] * 9 + ["Where is Diyarbakır?"]
+    assert TextSteps(steps_for("words", turkish))("ISI NASIL") == "ısı nasıl"
+    assert TextSteps(steps_for("words", english))("IS IT") == "is it"
+    assert steps_for("tokens", turkish) == expand_steps("tokens")
 
 
 def test_countries_are_unified_as_whole_words_and_users_can_add_more(tmp_path):
@@ -90,3 +129,4 @@ def test_the_runner_ups_counts(shared):
 def test_nsurl_has_the_same_tokens_as_folded_words(shared):
     questions = read_training_pairs(shared / "nsurl/train.csv", ReadOptions()).questions()
     assert list(map(token_text, questions)) == list(map(fold_text, questions))
+    assert len(set(map(word_text, questions))) == len(set(map(fold_text, questions)))

@@ -14,7 +14,7 @@ from kit.data.pairs import Pairs
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    preprocess: str = "light"
+    preprocess: str = "clean"
     augment: str = "none"
 
 

@@ -26,7 +26,7 @@ from kit.training import distributed
 
 @dataclass(frozen=True, kw_only=True)
 class EmbeddedSettings(Settings):
-    preprocess: str = "light,mawdoo3,unspaced"
+    preprocess: str = "clean,signs,unspaced"
     augment: str = "transitive"
     embeddings: str = ""  # a name or a path; empty takes embeddings/<kind>, and pretrains it if it is missing
     max_words: Count = 32

@@ -27,7 +27,7 @@ _SPARE_ROWS = 256
 
 @dataclass(frozen=True, kw_only=True)
 class WordSettings(NetworkSettings):
-    preprocess: str = "tokens"
+    preprocess: str = "words"
     max_words: Count = 64  # per question
     embedding_size: Count = 64
     subwords: bool = True

@@ -13,7 +13,7 @@ from kit.core.files import read_json, write_json
 from kit.data.folds import components
 from kit.data.pairs import Pairs, labelled_pairs
 from kit.data.subwords import character_ngrams
-from kit.data.text import token_text
+from kit.data.text import keeps_meaning, token_text, word_text
 from kit.models.base.words import Vocabulary, WordExamples, WordSettings, split_words
 from kit.models.states.store import StateStore
 from kit.training.batching import Batch, Ragged
@@ -25,9 +25,10 @@ _NEIGHBOURS, _MOST_ALIKE = 5, 0.85
 _MOST_SEARCHED, _SEARCHED_AT_ONCE = 20_000, 500
 
 
-def _folded_words(question: str, most: int) -> list[str]:
+def _folded_words(question: str, most: int, preprocess: str) -> list[str]:
     """Word by word, so that they stay in line with the encoder's, which reads the letters as they are."""
-    return [token_text(word) or word for word in split_words(question, most)]
+    fold = word_text if keeps_meaning(preprocess) else token_text
+    return [fold(word) or word for word in split_words(question, most)]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -49,19 +50,21 @@ class Lexicon:
     vocabulary: Vocabulary
     counts: dict[str, int]
     questions: int
+    preprocess: str
 
     @classmethod
     def learn(cls, questions: list[str], settings: WordSettings) -> "Lexicon":
-        texts = [" ".join(_folded_words(question, settings.max_words)) for question in questions]
+        texts = [" ".join(_folded_words(question, settings.max_words, settings.preprocess)) for question in questions]
         terms = list(Vocabulary.learn(texts, settings).rows)[:_MOST_TERMS]
         counts = Counter(word for text in texts for word in text.split())
         repeated = {word: count for word, count in counts.items() if count > 1}
-        return cls(Vocabulary.of(terms, settings.subwords), repeated, len(questions))
+        return cls(Vocabulary.of(terms, settings.subwords), repeated, len(questions), settings.preprocess)
 
     @classmethod
     def load(cls, folder: Path, settings: WordSettings) -> "Lexicon":
         saved = read_json(folder / "lexicon.json")
-        return cls(Vocabulary.of(saved["terms"], settings.subwords), saved["counts"], saved["questions"])
+        vocabulary = Vocabulary.of(saved["terms"], settings.subwords)
+        return cls(vocabulary, saved["counts"], saved["questions"], settings.preprocess)
 
     def save(self, folder: Path) -> None:
         saved = {"terms": list(self.vocabulary.rows), "counts": self.counts, "questions": self.questions}
@@ -87,7 +90,7 @@ class StatePairs:
     @classmethod
     def of(cls, pairs: Pairs, lexicon: Lexicon, store: StateStore, real_pairs: int) -> "StatePairs":
         (questions, ends), numbers = pairs.numbered(), dict[str, int]()
-        split = (_folded_words(question, store.reader.max_words) for question in questions)
+        split = (_folded_words(question, store.reader.max_words, lexicon.preprocess) for question in questions)
         numbered = _ragged([[numbers.setdefault(word, len(numbers)) for word in words] for words in split])
         words = WordExamples(numbered, _ragged(list(map(lexicon.vocabulary.bag, numbers))), ends, pairs.labels)
         spellings, rarities = np.stack(list(map(_spelling, numbers))), lexicon.rarities(list(numbers))

@@ -51,7 +51,7 @@ def _kinds(names: str) -> list[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class BertEsimSettings(MatchSettings):
-    preprocess: str = "light,symbols,unspaced"
+    preprocess: str = "clean,signs,unspaced"
     augment: str = "transitive"
     checkpoint: str = pretrained.LABSE
     layers: Whole = 0  # run only the encoder's lowest ones; 0 runs all
