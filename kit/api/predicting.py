@@ -1,4 +1,4 @@
-"""Using what was trained: new pairs, and a look at the results."""
+"""Using what was trained: predictions for new pairs, and the stored ones."""
 
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -7,12 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from kit.api.arguments import (
     GUESS,
     Arguments,
-    Names,
     Place,
     Places,
     Returned,
-    as_names,
-    as_number,
     as_path,
     as_paths,
     optional_path,
@@ -22,9 +19,7 @@ from kit.api.arguments import (
 from kit.api.data import Tabular
 from kit.core.failures import InputError
 from kit.core.long_results import PairsResult
-from kit.core.results import ReportResult, Result
 from kit.data.tables import ReadOptions, as_table
-from kit.workspace.layout import DIALECT_PAIRS, Workspace
 
 if TYPE_CHECKING:
     import pandas
@@ -34,7 +29,7 @@ if TYPE_CHECKING:
 OwnModels: TypeAlias = "ModelChoice | Sequence[ModelChoice] | None"
 
 
-def _own_models(models: Any) -> "list[ModelEntry]":
+def as_own_models(models: Any) -> "list[ModelEntry]":
     from kit.models.registry import find_model
 
     return list(map(find_model, models if isinstance(models, list | tuple) else filter(None, [models])))
@@ -83,7 +78,7 @@ def predict(
         blend=blend,
         out=optional_path(out),
         submission=optional_path(submission),
-        own_models=_own_models(model),
+        own_models=as_own_models(model),
         checkpoint_folders=as_paths(checkpoint),
         read=read,
     )
@@ -107,59 +102,3 @@ def probabilities(
 
     opened = with_earlier_work(workspace, from_)
     return probabilities(opened, load_prepared(opened), str(name), part)
-
-
-@with_verbosity
-def errors(
-    name: str | None = None,
-    *,
-    out: Place | None = None,
-    from_: Places = (),
-    quiet: bool = False,
-    verbose: bool = False,
-    workspace: Place = ".",
-) -> PairsResult:
-    """The out-of-fold mistakes of a blend or member, by default the best blend. `to_frame()` has a row for each."""
-    from kit.workflows.errors import errors
-    from kit.workspace.prepared import load_prepared
-
-    opened = with_earlier_work(workspace, from_)
-    return errors(opened, load_prepared(opened), None if name is None else str(name), optional_path(out))
-
-
-@with_verbosity
-def dialect(
-    action: str,
-    file: "Tabular | None" = None,
-    *,
-    run: Names = (),
-    out: Place | None = None,
-    seed: int = 0,
-    model: OwnModels = None,
-    read: ReadOptions = GUESS,
-    quiet: bool = False,
-    verbose: bool = False,
-    workspace: Place = ".",
-) -> Result:
-    """`build` makes a pair set from the parallel corpus `file`; `score` scores runs on such a set."""
-    from kit.workflows.dialect import build, score
-
-    opened = Workspace.at(workspace)
-    pairs = opened / DIALECT_PAIRS
-    if action == "build" and file is not None:
-        return build(opened, as_table(file, "corpus"), optional_path(out) or pairs, as_number(seed), read)
-    if action == "score" and (names := as_names(run)):
-        source = pairs if file is None else as_table(file, "pairs")
-        return score(opened, source, names, _own_models(model), optional_path(out), read)
-    raise InputError("use `dialect build` with a parallel corpus, or `dialect score` with --run and the runs' names")
-
-
-@with_verbosity
-def report(
-    out: Place | None = None, *, from_: Places = (), quiet: bool = False, verbose: bool = False, workspace: Place = "."
-) -> ReportResult:
-    """Write one self-contained HTML page. As a notebook cell's result, it shows inline."""
-    from kit.workflows.report import report
-
-    opened = with_earlier_work(workspace, from_)
-    return report(opened, optional_path(out) or opened / "report.html")

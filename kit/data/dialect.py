@@ -5,8 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from kit.core.console import log
 from kit.core.failures import InputError
+from kit.data.pairs import Pairs
 from kit.data.tables import Column, ReadOptions, TableSource, columns, read_table
 from kit.data.tables.unpack import archive_members
 from kit.data.text import question_key
@@ -101,3 +104,10 @@ def build_pairs(parallel: dict[str, list[Translation]], seed: int) -> list[tuple
         for msa, translation, other in items[:size]
         for text, label in ((translation, 1), (other, 0))
     ]
+
+
+def read_dialect_pairs(file: TableSource, options: ReadOptions | None = None) -> tuple[np.ndarray, Pairs]:
+    if isinstance(file, Path) and not file.exists():
+        raise InputError(f"{file}: no such file; make it from a parallel corpus with `python -m kit.dialect build`")
+    table = read_table(file, (columns.FIRST, columns.SECOND, columns.LABEL, DIALECT), options)
+    return np.array(table.parse("dialect")), Pairs(table["first"], table["second"], np.array(table.parse("label")))

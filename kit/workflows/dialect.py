@@ -7,12 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from kit.core import metrics
-from kit.core.failures import InputError
 from kit.core.files import write_csv
 from kit.core.results import FileResult, Result
-from kit.data.dialect import DIALECT, build_pairs, read_parallel
-from kit.data.pairs import Pairs
-from kit.data.tables import ReadOptions, TableSource, columns, files_on_disk, read_table
+from kit.data.dialect import build_pairs, read_dialect_pairs, read_parallel
+from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.models.registry import BASELINE, ModelEntry
 from kit.workflows.predict.members import check_edits, mean_of_seeds, open_members, predict_seeds, predicting_keys
 from kit.workspace.layout import DIALECT_PAIRS, Workspace, check_output
@@ -31,13 +29,6 @@ def build(workspace: Workspace, source: TableSource, out: Path, seed: int, optio
     step = ("dialect", "score", out, "--run", name) if name else ("train", "--model", BASELINE)
     notes = [f"Wrote {out}: {len(rows):,} pairs, half of them labelled 1", f"Next: {workspace.command(*step)}"]
     return FileResult(sizes, notes, path=out)
-
-
-def read_dialect_pairs(file: TableSource, options: ReadOptions | None = None) -> tuple[np.ndarray, Pairs]:
-    if isinstance(file, Path) and not file.exists():
-        raise InputError(f"{file}: no such file; make it from a parallel corpus with `python -m kit.dialect build`")
-    table = read_table(file, (columns.FIRST, columns.SECOND, columns.LABEL, DIALECT), options)
-    return np.array(table.parse("dialect")), Pairs(table["first"], table["second"], np.array(table.parse("label")))
 
 
 def score(

@@ -13,14 +13,14 @@ from kit.core.failures import InputError
 from kit.core.files import write_bytes
 from kit.core.metrics import METRICS, format_interval
 from kit.core.results import ReportResult
+from kit.data.dialect import read_dialect_pairs
 from kit.models.registry import MODELS
 from kit.reporting import figures, page
 from kit.tracking import ledger, published
+from kit.tracking.competition import is_nsurl
 from kit.workflows.answers import Answers, HeldOut
 from kit.workflows.blend.members import SeedRuns
-from kit.workflows.dialect import read_dialect_pairs
 from kit.workflows.errors import mistakes
-from kit.workflows.leaderboard.standings import is_nsurl
 from kit.workflows.predict.loading import has_weights, load_model
 from kit.workflows.train.recipes import stored_text_steps
 from kit.workspace.blends import rate_marks

@@ -6,11 +6,11 @@ from kit.core.failures import InputError, unknown
 from kit.core.results import BlendResult
 from kit.ensemble.fitted import FittedBlend
 from kit.tracking import ledger
+from kit.tracking.competition import how_to_send
 from kit.workflows.blend import released
 from kit.workflows.blend.members import seeds_of
 from kit.workflows.blend.new_pairs import Outdated, StoredBlend
 from kit.workflows.blend.options import BlendOptions
-from kit.workflows.leaderboard.standings import how_to_send
 from kit.workspace import blends
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared, manifest_if_sound

@@ -10,7 +10,7 @@ from kit.core.results import Result
 from kit.data.tables import ReadOptions, Table, TableSource, files_on_disk
 from kit.data.tables.columns import header_key
 from kit.tracking import ledger, scores
-from kit.workflows.leaderboard.standings import how_to_send
+from kit.tracking.competition import how_to_send
 from kit.workspace.layout import Workspace, is_name
 from kit.workspace.prepared import Prepared, load_prepared
 from kit.workspace.submissions import SubmissionLayout

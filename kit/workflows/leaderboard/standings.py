@@ -7,7 +7,7 @@ from kit.core.failures import InputError
 from kit.core.metrics import decide
 from kit.core.results import Result
 from kit.tracking import ledger, published
-from kit.tracking.kaggle import NSURL_SLUG
+from kit.tracking.competition import competition_of, how_to_send, is_nsurl
 from kit.tracking.ledger import Row, number
 from kit.tracking.scores import was_sent
 from kit.workflows.leaderboard.entries import Entry, entries_of
@@ -26,23 +26,6 @@ class Score(float):
 
 def manifest_if_any(workspace: Workspace) -> dict[str, Any]:
     return read_manifest(workspace) if is_prepared(workspace) else {}
-
-
-def is_nsurl(manifest: dict[str, Any]) -> bool:
-    return manifest.get("hashes", {}).get("test") == published.NSURL_TEST_HASH
-
-
-def competition_of(manifest: dict[str, Any]) -> str | None:
-    return manifest.get("competition", NSURL_SLUG if is_nsurl(manifest) else None)
-
-
-def how_to_send(workspace: Workspace, name: str, manifest: dict[str, Any]) -> list[str]:
-    """Ends with a command that works as it stands, which `submit` does only once the competition is known."""
-    command = workspace.command("leaderboard", "submit", name)
-    if competition_of(manifest):
-        return [f"Next: {command}"]
-    sending = f"To send {name}, run `{command}` with --competition and the name in the competition's address."
-    return [*([] if manifest.get("sample") else [sending]), f"Next: {workspace.command('report')}"]
 
 
 def show(workspace: Workspace, *, with_published: bool = False) -> Result:
