@@ -15,10 +15,11 @@ from safetensors.torch import save_file
 
 from kit.core.failures import InputError
 from kit.core.files import staged
+from kit.training.clock import Reading
 
 _MOST_TIME_SPENT_SAVING = 0.05
 _NEGLIGIBLE_SECONDS = 0.05
-# A fast disk's, so that a doubtful first checkpoint is written, and its real cost known from then on.
+# An optimistic write speed, so that the first checkpoint is saved and timed.
 _ASSUMED_BYTES_PER_SECOND = 1e9
 
 
@@ -31,6 +32,7 @@ class Position:
     loss: float = 0.0
     seconds: float = 0.0
     history: list[dict[str, float]] = field(default_factory=list)
+    clock: list[Reading] = field(default_factory=list)
 
 
 def save_tensors(tensors: dict[str, torch.Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:

@@ -22,6 +22,7 @@ from kit.training import devices
 from kit.training.batching import Batch, Examples, LengthBatches, sorted_batches
 from kit.training.capture import CapturedStep
 from kit.training.checkpoints import Position, SaveSchedule, load_checkpoint, save_checkpoint
+from kit.training.clock import Clock
 from kit.training.loop_settings import LoopSettings
 from kit.training.runtime import Runtime, TrainingLog
 from kit.training.step import Step
@@ -49,6 +50,11 @@ class _Training:
             self.position = load_checkpoint(path, self.network, self.step.optimizer, self.accelerator.scaler)
             self._say(logging.INFO, f"resuming after {self.position.epoch} of {self.settings.epochs} epochs")
         self.saves = SaveSchedule(self.network, self.runtime.checkpoint_seconds)
+        self.clock = Clock(self.position.clock, self.settings.batch_size, self.runtime.allowance, self.runtime.clock)
+
+    @property
+    def is_over(self) -> bool:
+        return self.position.epoch >= self.settings.epochs or self.clock.share >= 1
 
     def _say(self, level: int, message: str) -> None:
         if self.accelerator.is_main_process and not self.runtime.quiet:
@@ -74,13 +80,17 @@ class _Training:
         )
         return self.accelerator.prepare(loader)
 
+    def _step_share(self, batches: float, count: int) -> float:
+        """The share of all steps that is done after so many of this epoch's `count` batches."""
+        return (self.position.epoch + batches / count) / self.settings.epochs
+
     def _take_step(self, batch: Batch, index: int, count: int) -> torch.Tensor:
-        epoch, epochs = self.position.epoch, self.settings.epochs
-        place = (self.seed, epoch, index, self.accelerator.process_index)
+        place = (self.seed, self.position.epoch, index, self.accelerator.process_index)
         step_seed = int(np.random.SeedSequence(place).generate_state(1)[0])
-        self.step.prepare(step_seed, self.settings.rate_at((epoch + (index + 0.5) / count) / epochs))
+        done = max(self._step_share(index + 0.5, count), self.clock.share)
+        self.step.prepare(step_seed, self.settings.rate_at(done))
         if self.runtime.on_progress:
-            self.runtime.on_progress(self.runtime.title, (epoch + index / count) / epochs)
+            self.runtime.on_progress(self.runtime.title, done)
         return (self.captured or self.step)(batch)
 
     def _time_is_up(self) -> bool:
@@ -97,20 +107,25 @@ class _Training:
 
     def epoch(self) -> dict[str, float]:
         position, loader = self.position, self._loader()
+        count = batches = len(loader)
         title = f"{self.runtime.title} epoch {position.epoch + 1}/{self.settings.epochs}"
         self.step.wrapped.train()
         # The sum stays on the device, because reading it every step would stall a GPU.
         total = torch.full((), position.loss, device=self.accelerator.device)
         started = time.monotonic() - position.seconds
         hidden = not (self.runtime.draws_own_bars and self.accelerator.is_main_process)
-        with progress(title, len(loader), done=position.batches, hidden=hidden) as bar:
+        with progress(title, count, done=position.batches, hidden=hidden) as bar:
             for index, batch in enumerate(loader):
                 if index < position.batches:
                     continue
-                total += self._take_step(batch, index, len(loader))
+                total += self._take_step(batch, index, count)
                 bar.update()
                 if self.accelerator.sync_gradients:
                     self.updates += 1
+                    self.clock.read(position.epoch * count + index + 1, self._step_share(index + 1, count))
+                    if self.clock.share >= 1:
+                        batches = index + 1
+                        break
                     stop = self._time_is_up()
                     if stop or self.saves.is_overdue():
                         position.batches, position.loss = index + 1, total.item()
@@ -120,10 +135,11 @@ class _Training:
                         raise TimeLimitReached(f"{title} was stopped by the time limit")
         if not total.isfinite():
             raise KitError(f"{title}: the loss is not finite; lower learning_rate, or use --precision fp32")
-        return {"epoch": position.epoch + 1, "loss": total.item() / len(loader), "seconds": time.monotonic() - started}
+        return {"epoch": position.epoch + 1, "loss": total.item() / batches, "seconds": time.monotonic() - started}
 
     def finish_epoch(self, row: dict[str, float]) -> None:
-        self.position = Position(epoch=self.position.epoch + 1, history=[*self.position.history, row])
+        history = [*self.position.history, row]
+        self.position = Position(epoch=self.position.epoch + 1, history=history, clock=self.clock.readings)
         if self.saves.is_cheap() or self.saves.is_overdue():
             self.save()
         figures = ", ".join(f"{name} {row[name]:.4f}" for name in ("loss", "accuracy", "f1") if name in row)
@@ -152,16 +168,17 @@ def train_network(
         accelerator = training.accelerator
         try:
             with training.captured or nullcontext():
-                while training.position.epoch < settings.epochs:
+                while not training.is_over:
                     row = training.epoch()
-                    # The last epoch is scored by the run's own predictions.
-                    if score_epoch and row["epoch"] < settings.epochs:
+                    # The last epoch is scored by the run's own predictions, and a late run has no time to spare.
+                    if score_epoch and training.clock.share <= row["epoch"] / settings.epochs < 1:
                         row |= score_epoch(int(row["epoch"]))
                     training.finish_epoch(row)
         finally:
             training.close()
     device = devices.describe_device(accelerator.device, accelerator.num_processes)
-    return TrainingLog(history=training.position.history, device=device, threads=torch.get_num_threads())
+    position = training.position
+    return TrainingLog(history=position.history, clock=position.clock, device=device, threads=torch.get_num_threads())
 
 
 def predict_rows(

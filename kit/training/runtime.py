@@ -1,6 +1,6 @@
 """How a fit runs, as opposed to what it learns. None of this is part of a recipe."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from kit.core.failures import KitError, unknown
 from kit.data.pairs import Pairs
+from kit.training.clock import Allowance, Reading
 from kit.workspace.layout import Workspace
 
 Predictor = Callable[[Pairs], np.ndarray]
@@ -33,6 +34,9 @@ class Runtime:
     capture: str = "auto"
     # By `time.monotonic`, which all processes of a machine share.
     deadline: float | None = None
+    # With an allowance, a network's schedule is hurried to end in time. `clock` repeats a run that was hurried.
+    allowance: Allowance | None = None
+    clock: Sequence[Reading] = ()
     quiet: bool = False
     title: str = ""
     # Is told the title and the share of the training that is done. Without it, the loop draws a bar of its own.
@@ -59,5 +63,6 @@ class TrainingLog:
     """What a fit reports about itself. `history` has a row for each epoch."""
 
     history: list[dict[str, float]] = field(default_factory=list)
+    clock: list[Reading] = field(default_factory=list)
     device: str = "cpu"
     threads: int | None = None
