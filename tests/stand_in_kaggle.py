@@ -27,6 +27,11 @@ if arguments[1] == "submit":
         status = "SubmissionStatus.ERROR" if fault == "scoring" else "SubmissionStatus.PENDING"
         state["rows"].append(row | {"status": status, "publicScore": "", "privateScore": "", "sent": arguments[2:]})
         path.write_text(json.dumps(state))
+        if fault == "reply":
+            sys.exit("Connection reset by peer")
+elif fault == "listing":
+    print("503 Server Error: Service Unavailable", file=sys.stderr)
+    sys.exit(1)
 elif state["rows"]:
     size = int(arguments[arguments.index("--page-size") + 1]) if "--page-size" in arguments else 20
     writer = csv.DictWriter(sys.stdout, COLUMNS[is_old:], extrasaction="ignore")

@@ -18,8 +18,9 @@ COLUMNS = (
     *("format", "name", "sha256", "created", "method", "members", "metric", "split"),
     *("cv", "cv_text", "cv_rows", "public", "private", "ref", "status", "note"),
 )
-# Two columns appear only once a row needs them: why its CV is too good, and the metric of its leaderboard scores.
-OPTIMISTIC, BOARD_METRIC = "optimistic", "board_metric"
+# These columns appear only once a row needs them: why its CV is too good, the metric of its leaderboard scores,
+# and the tag of an upload that Kaggle's list has not shown yet.
+OPTIMISTIC, BOARD_METRIC, UNCONFIRMED = "optimistic", "board_metric", "unconfirmed"
 _SCORES = ("cv", "cv_text", "public", "private")
 _BETWEEN_NOTES = "; "
 

@@ -7,16 +7,32 @@ from collections.abc import Sequence
 from kit.core.console import log
 from kit.core.failures import KitError
 from kit.tracking.kaggle import Remote
-from kit.tracking.ledger import BOARD_METRIC, Row, add_note, are_fractions, board_metric, has_note, new_row, parse_score
+from kit.tracking.ledger import (
+    BOARD_METRIC,
+    UNCONFIRMED,
+    Row,
+    add_note,
+    are_fractions,
+    board_metric,
+    has_note,
+    new_row,
+    parse_score,
+)
 from kit.workspace.submissions import hash_submission
 
-_MARK = re.compile(r"\[kit ([0-9a-f]{16}) [0-9a-f]+\]")
+_TAG = re.compile(r"\[kit ([0-9a-f]{16}) [0-9a-f]+\]")
 SENT = ("pending", "complete")
 
 
-def mark(sha256: str, attempt: str) -> str:
+def tag(sha256: str, attempt: str) -> str:
     """Kaggle lists only a file's base name, so the message carries its hash."""
     return f"[kit {sha256[:16]} {attempt}]"
+
+
+def awaited_tag(row: Row) -> str | None:
+    """That of an upload which was started, and which Kaggle's list has not shown yet."""
+    found = _TAG.search(row.get(UNCONFIRMED, ""))
+    return found[0] if found else None
 
 
 def was_sent(row: Row) -> bool:
@@ -48,8 +64,8 @@ def set_score(rows: Sequence[Row], column: str, value: float, metric: str | None
 
 def _rows_for(rows: list[Row], remote: Remote) -> list[Row]:
     """By the hash in the message. An upload made elsewhere gets a row of its own: a file name proves nothing."""
-    marks = _MARK.findall(remote.description)
-    if marks and (own := [row for row in rows if row["sha256"].startswith(marks[-1])]):
+    tags = _TAG.findall(remote.description)
+    if tags and (own := [row for row in rows if row["sha256"].startswith(tags[-1])]):
         return own
     uploaded = f"uploaded {remote.date}"
     for row in rows:
@@ -64,6 +80,14 @@ def _rows_for(rows: list[Row], remote: Remote) -> list[Row]:
     return rows[-1:]
 
 
+def _confirm(row: Row, remote: Remote) -> None:
+    """The cell holds the upload's tag, after the notebook's name and version if a notebook was entered."""
+    if (awaited := awaited_tag(row)) and awaited in remote.description:
+        if notebook := row[UNCONFIRMED].replace(awaited, "").strip():
+            add_note(row, notebook)
+        row[UNCONFIRMED] = ""
+
+
 def merge_remote(rows: list[Row], listed: Sequence[Remote], metric: str | None) -> None:
     """Rows that Kaggle no longer lists, and scores that it leaves empty, stay as they are."""
     for remote in listed:
@@ -71,6 +95,7 @@ def merge_remote(rows: list[Row], listed: Sequence[Remote], metric: str | None) 
         for row in own:
             if row["status"] != "complete" or remote.status == "complete":
                 row.update(status=remote.status, ref=remote.ref or row["ref"])
+            _confirm(row, remote)
         for column, text in (("public", remote.public), ("private", remote.private)):
             try:
                 if text.strip():

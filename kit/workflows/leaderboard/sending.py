@@ -11,7 +11,8 @@ from kit.core.results import Result
 from kit.data.tables import ReadOptions
 from kit.tracking import kaggle, ledger, scores
 from kit.tracking.competition import competition_of
-from kit.tracking.ledger import Row
+from kit.tracking.kaggle import Remote
+from kit.tracking.ledger import UNCONFIRMED, Row
 from kit.workflows.leaderboard import checking
 from kit.workflows.leaderboard.recording import entered_hash
 from kit.workflows.leaderboard.standings import manifest_if_any
@@ -36,6 +37,10 @@ class Notebook:
         if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(address), re.ASCII):
             raise InputError(f"--notebook is {address!r}; expected its owner and its name, as in sara/predict-pairs")
         return cls(address, version)
+
+    @property
+    def sha256(self) -> str:
+        return hash_values([self.address, self.version])
 
     def __str__(self) -> str:
         return f"notebook {self.address} version {self.version}"
@@ -67,46 +72,66 @@ def _check_file(workspace: Workspace, name: str) -> None:
 
 
 def _enter_notebook(rows: list[Row], notebook: Notebook) -> str:
-    sha256 = hash_values([notebook.address, notebook.version])
+    sha256 = notebook.sha256
     if not any(row["sha256"] == sha256 for row in rows):
         name = as_name(f"{notebook.address.partition('/')[2]}-v{notebook.version}")
         rows.append(ledger.new_row(name=name, sha256=sha256, method="notebook"))
     return sha256
 
 
-def _enter(workspace: Workspace, name: str | None, notebook: Notebook | None, force: bool) -> Row:
-    """The row exists before the upload, so that `sync` finds it whatever happens next."""
-    with ledger.editing(workspace) as rows:
-        sha256 = _enter_notebook(rows, notebook) if notebook and not name else entered_hash(workspace, rows, str(name))
-        own = [row for row in rows if row["sha256"] == sha256]
-        noted = [row for row in rows if notebook and ledger.has_note(row, str(notebook))]
-        # A blend that was sent as a file may still be entered as a notebook.
-        earlier = noted if notebook and name else noted + own
-        if not force and (sent := next(filter(scores.was_sent, earlier), None)):
-            raise InputError(
-                f"{notebook or 'this file'} has already been sent, as {sent['name']}, and would score the same; "
-                "--force sends it again"
-            )
-    return next(row for row in reversed(own) if name in (None, row["name"]))
+def _hash_of(workspace: Workspace, rows: list[Row], name: str | None, notebook: Notebook | None) -> str:
+    return _enter_notebook(rows, notebook) if notebook and not name else entered_hash(workspace, rows, str(name))
 
 
-def _await_arrival(workspace: Workspace, slug: str, mark: str) -> kaggle.Remote:
+def _look_for(workspace: Workspace, slug: str, tags: list[str]) -> Remote | None:
+    """Enters the upload with one of these tags in the ledger, once Kaggle lists it."""
     for seconds in CONFIRMATION_WAITS:
         time.sleep(seconds)
-        if arrived := [remote for remote in kaggle.submissions(slug) if mark in remote.description]:
-            return arrived[0]
-    raise KitError(
-        f"`kaggle` reported no error, but no new row arrived in {slug}'s list; "
-        f"check later with `{workspace.command('leaderboard', 'sync', '--competition', slug)}`"
-    )
+        listed = kaggle.submissions(slug)
+        if arrived := [remote for remote in listed if any(tag in remote.description for tag in tags)]:
+            with ledger.editing(workspace) as rows:
+                scores.merge_remote(rows, arrived, manifest_if_any(workspace).get("metric"))
+            return arrived[-1]
+    return None
 
 
-def _enter_arrival(workspace: Workspace, entered: Row, arrived: kaggle.Remote, notebook: Notebook | None) -> None:
+def _earlier_arrival(workspace: Workspace, slug: str, name: str | None, notebook: Notebook | None) -> Remote | None:
+    """An upload that was never confirmed may have arrived, so nothing is sent until Kaggle's list says otherwise."""
+    rows = ledger.read(workspace).rows
+    sha256 = _hash_of(workspace, rows, name, notebook)
+    own = [row for row in rows if row["sha256"] == sha256]
+    if notebook:  # A blend that was sent as a file may still be entered as a notebook.
+        own = [row for row in rows if row["sha256"] == notebook.sha256 or ledger.has_note(row, str(notebook))]
+    if sent := next(filter(scores.was_sent, own), None):
+        raise InputError(
+            f"{notebook or 'this file'} has already been sent, as {sent['name']}, and would score the same; "
+            "--force sends it again"
+        )
+    own += [row for row in rows if notebook and row.get(UNCONFIRMED, "").startswith(f"{notebook} ")]
+    tags = [tag for row in own if (tag := scores.awaited_tag(row))]
+    return _look_for(workspace, slug, tags) if tags else None
+
+
+def _send(workspace: Workspace, slug: str, name: str | None, notebook: Notebook | None, note: str) -> Remote:
+    # The ledger learns of the upload first, so that no failure or kill after it can lead to a second one.
     with ledger.editing(workspace) as rows:
-        scores.merge_remote(rows, [arrived], manifest_if_any(workspace).get("metric"))
-        for row in rows:
-            if notebook and (row["name"], row["sha256"]) == (entered["name"], entered["sha256"]):
-                ledger.add_note(row, str(notebook))
+        sha256 = _hash_of(workspace, rows, name, notebook)
+        row = next(row for row in reversed(rows) if row["sha256"] == sha256 and name in (None, row["name"]))
+        tag = scores.tag(sha256, uuid.uuid4().hex[:6])
+        row[UNCONFIRMED] = f"{notebook} {tag}" if notebook else tag
+    message = " ".join(filter(None, [row["name"], note, tag]))
+    if notebook:
+        kaggle.submit_notebook(slug, notebook.address, notebook.version, message)
+    else:
+        kaggle.upload(slug, workspace.submission(row["name"]), message)
+    later = f"Check later with `{workspace.command('leaderboard', 'sync', '--competition', slug)}`"
+    try:
+        arrived = _look_for(workspace, slug, [tag])
+    except (OSError, KitError) as error:
+        raise KitError(f"{notebook or name} was sent, but its arrival could not be noted: {error}\n{later}") from None
+    if not arrived:
+        raise KitError(f"`kaggle` reported no error, but no new row arrived in {slug}'s list. {later}")
+    return arrived
 
 
 def submit(
@@ -116,29 +141,17 @@ def submit(
     slug = _competition(workspace, competition)
     if name is not None:
         _check_file(workspace, name)
-    entered = _enter(workspace, name, notebook, force)
-    mark = scores.mark(entered["sha256"], uuid.uuid4().hex[:6])
-    message = " ".join(filter(None, [entered["name"], note, mark]))
-    if notebook:
-        kaggle.submit_notebook(slug, notebook.address, notebook.version, message)
-    else:
-        kaggle.upload(slug, workspace.submission(entered["name"]), message)
-    try:
-        remember_competition(workspace, competition)
-        arrived = _await_arrival(workspace, slug, mark)
-        _enter_arrival(workspace, entered, arrived, notebook)
-    except OSError as error:  # The same command again would spend another of the day's submissions.
-        raise KitError(
-            f"{notebook or name} was sent, but the workspace could not note that ({error}). Do not send it again; "
-            f"`{workspace.command('leaderboard', 'sync', '--competition', slug)}` enters it"
-        ) from None
+    with workspace.lock("submit"):
+        earlier = None if force else _earlier_arrival(workspace, slug, name, notebook)
+        arrived = earlier or _send(workspace, slug, name, notebook, note)
+    remember_competition(workspace, competition)
     if arrived.status == "error":
         raise KitError(
             f"Kaggle took {notebook or name} but could not score it; the competition's Submissions page says why"
         )
     score = f"; public score {arrived.public}" if arrived.public else ""
-    following = workspace.command("leaderboard", *([] if arrived.public else ["sync"]))
-    return Result(notes=[f"{entered['name']} arrived at {slug} ({arrived.status}){score}", f"Next: {following}"])
+    said = f"{name or notebook} {'had already arrived' if earlier else 'arrived'} at {slug} ({arrived.status}){score}"
+    return Result(notes=[said, f"Next: {workspace.command('leaderboard', *([] if arrived.public else ['sync']))}"])
 
 
 def sync(workspace: Workspace, competition: str | None) -> None:

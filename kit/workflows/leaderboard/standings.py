@@ -76,7 +76,7 @@ def _table(entries: list[Entry], ranked: list[Entry], manifest: dict[str, Any]) 
                 "public": None if public is None else Score(public),
                 "private": None if private is None else Score(private),
                 **({"place among published": place} if is_nsurl(manifest) else {}),
-                "status": row["status"],
+                "status": row["status"] or ("unconfirmed" if row.get(ledger.UNCONFIRMED) else ""),
                 **({"warning": "; ".join(entry.marks)} if any(other.marks for other in entries) else {}),
                 "note": " ".join(row["note"].split()),
             }

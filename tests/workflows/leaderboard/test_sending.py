@@ -79,6 +79,22 @@ def test_a_disk_that_fills_after_the_upload_costs_no_second_submission(kaggle, c
     assert "already been sent" in refused("leaderboard", "submit", "a")
 
 
+@pytest.mark.parametrize("fault", ["listing", "reply"])
+@pytest.mark.parametrize("sent", [["a"], ["a", "--notebook", "sara/pairs", "--version", 1]])
+def test_an_upload_that_was_never_confirmed_is_not_repeated(kaggle, as_nsurl, cli, refused, fault, sent):
+    kaggle(fault=fault)
+    assert cli("leaderboard", "submit", *sent).status == 1
+    assert api.leaderboard().rows[0]["status"] == "unconfirmed"
+    kaggle(fault="listing")
+    assert cli("leaderboard", "submit", *sent).status == 1
+    kaggle(fault=None)
+    assert "had already arrived" in cli("leaderboard", "submit", *sent).out
+    assert "already been sent" in refused("leaderboard", "submit", *(sent[1:] or sent))
+    assert len(kaggle()) == 1
+    assert cli("leaderboard", "submit", *sent, "--force").status == 0
+    assert len(kaggle()) == 2
+
+
 def test_other_data_names_its_competition_once(kaggle, refused):
     assert "--competition" in refused("leaderboard", "submit", "a")
     assert "--competition" in refused("leaderboard", "sync")
