@@ -11,9 +11,12 @@ from typing import Any, NoReturn
 
 import kit
 from kit.api import KitError, ReadOptions, Result, TimeLimitReached
-from kit.core.console import log, printable
+from kit.core.console import is_watched, log, printable
 from kit.core.settings import parse_assignments
 from kit.training import distributed
+
+# The libraries read these when they are imported, here and in every worker.
+_LIBRARY_BARS_OFF = ("HF_HUB_DISABLE_PROGRESS_BARS", "HF_DATASETS_DISABLE_PROGRESS_BARS")
 
 
 class Parser(argparse.ArgumentParser):
@@ -76,6 +79,8 @@ class Parser(argparse.ArgumentParser):
 
     def run(self, function: Callable[..., Result]) -> NoReturn:
         arguments = vars(self.parse_intermixed_args())
+        if not is_watched():
+            os.environ.update(dict.fromkeys(_LIBRARY_BARS_OFF, "1"))
         try:
             if reading := {
                 field.name: arguments.pop(field.name) for field in fields(ReadOptions) if field.name in arguments

@@ -9,8 +9,9 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, SupportsIndex, TypeVar
 
-from kit.core.console import log, logging_from
-from kit.core.failures import InputError
+from kit.core.console import for_reader, in_notebook, log, logging_from
+from kit.core.failures import InputError, KitError
+from kit.core.hints import register
 from kit.core.settings import parse_duration
 from kit.data.tables import ReadOptions
 from kit.workspace.layout import Workspace
@@ -25,7 +26,11 @@ Returned = TypeVar("Returned")
 
 
 def with_verbosity(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Applies the function's `quiet` and `verbose` keywords to the kit's logger while it runs."""
+    """Applies the function's `quiet` and `verbose` keywords to the kit's logger while it runs.
+
+    In a notebook, a failure's hints become Python calls.
+    """
+    register(function)
 
     @wraps(function)
     def logged(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
@@ -33,7 +38,12 @@ def with_verbosity(function: Callable[Arguments, Returned]) -> Callable[Argument
         if quiet and verbose:
             raise InputError("give --quiet or --verbose, not both")
         with logging_from(logging.WARNING if quiet else logging.DEBUG if verbose else log.level):
-            return function(*arguments, **keywords)
+            try:
+                return function(*arguments, **keywords)
+            except KitError as error:
+                if in_notebook():
+                    error.args = (for_reader(str(error)),)
+                raise
 
     return logged
 

@@ -1,13 +1,15 @@
-"""Messages and progress on standard error, and plain-text tables."""
+"""Messages and progress bars for a terminal, a log or a notebook, and plain-text tables."""
 
 import logging
 import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakSet
+
+from kit.core.hints import as_python
 
 # A terminal would obey these. Line feeds and tabs are harmless.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -19,24 +21,39 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
-class _ToStandardError(logging.Handler):
+def in_notebook() -> bool:
+    return type(sys.stderr).__module__.startswith("ipykernel")
+
+
+def is_watched() -> bool:
+    """Whether a person sees the output as it comes. If not, it goes into a log."""
+    return sys.stderr.isatty() or in_notebook()
+
+
+def for_reader(text: str) -> str:
+    """A message with its hints in the form that the reader can run."""
+    return as_python(text) if in_notebook() else text
+
+
+class _Handler(logging.Handler):
     """Looks the stream up for each message, since notebooks replace it, and writes above any progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        is_warning = record.levelno >= logging.WARNING
+        prefix = f"{record.levelname.lower()}: " if is_warning else ""
+        # A notebook shows standard error in red.
+        stream = sys.stdout if in_notebook() and not is_warning else sys.stderr
         for bar in _BARS:  # A message redraws them, and tqdm would not clear one whose delay has not passed.
             bar.delay = 0
-        try:
-            tqdm.write(printable(prefix + record.getMessage()), file=sys.stderr)
-            sys.stderr.flush()
-        except OSError:  # A closed pipe or a full disk under the log must not stop the work.
-            pass
+        with suppress(OSError):  # A closed pipe or a full disk under the log must not stop the work.
+            tqdm.write(printable(prefix + for_reader(record.getMessage())), file=stream)
+            stream.flush()
 
 
 log = logging.getLogger("kit")
-log.addHandler(_ToStandardError())
+log.addHandler(_Handler())
 log.setLevel(logging.INFO)
 log.propagate = False
 
@@ -51,34 +68,46 @@ def logging_from(level: int) -> Iterator[None]:
         log.setLevel(before)
 
 
-def is_watched() -> bool:
-    """In a terminal, or in a notebook's cell."""
-    return sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
+class _NotebookLine:
+    """A stream for a bar: one output of the cell, which each frame replaces, and which ends empty."""
+
+    encoding = "utf-8"
+    _shown: Any = None
+
+    def write(self, frame: str) -> None:
+        from IPython.display import display
+
+        content = {"text/plain": frame.strip()}
+        if self._shown:
+            self._shown.update(content, raw=True)
+        elif frame.strip():
+            self._shown = display(content, raw=True, display_id=True)
+
+
+def _bar(*, hidden: bool = False, **options: Any) -> Any:
+    """A log gets no bar, since it would keep every frame."""
+    from tqdm import tqdm
+
+    if in_notebook():
+        options |= {"file": _NotebookLine(), "position": 0, "ncols": 100}
+    return tqdm(leave=False, disable=hidden or not (is_watched() and log.isEnabledFor(logging.INFO)), **options)
 
 
 def progress(label: str, total: float | None, *, done: int = 0, hidden: bool = False) -> Any:
-    """A progress bar that redraws rarely when it is written to a log."""
-    from tqdm import tqdm
-
-    interval = 0.2 if is_watched() else 30
-    timing = {"delay": interval, "mininterval": interval, "maxinterval": 60}
-    hidden = hidden or not log.isEnabledFor(logging.INFO)
-    bar = tqdm(desc=label, total=total, initial=done, leave=False, disable=hidden, **timing)
+    bar = _bar(desc=label, total=total, initial=done, hidden=hidden, delay=0.2, mininterval=0.2)
     _BARS.add(bar)
     return bar
 
 
 @contextmanager
 def countdown(label: str, end: float) -> Iterator[Callable[[str], None]]:
-    """One bar with the time left until `end`, for a person who watches. Call what it gives with what is going on."""
-    from tqdm import tqdm
-
-    start, shown = time.monotonic(), is_watched() and log.isEnabledFor(logging.INFO)
-    with tqdm(total=max(1.0, end - start), bar_format="{desc} |{bar}|", leave=False, disable=not shown) as bar:
+    """One bar with the time left until `end`. Call what it gives with what is going on."""
+    start = time.monotonic()
+    with _bar(total=max(1.0, end - start), bar_format="{desc} |{bar}|") as bar:
 
         def tick(doing: str) -> None:
-            bar.n = min(bar.total or 0, time.monotonic() - start) if shown else 0
-            bar.set_description_str(f"{label}: {tqdm.format_interval(max(0, end - time.monotonic()))} left, {doing}")
+            bar.n = min(bar.total, time.monotonic() - start)
+            bar.set_description_str(f"{label}: {bar.format_interval(max(0, end - time.monotonic()))} left, {doing}")
 
         yield tick
 

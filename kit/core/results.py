@@ -6,7 +6,8 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kit.core.console import format_cell, format_table, printable
+from kit.core.console import for_reader, format_cell, format_table, printable
+from kit.core.hints import as_python
 
 if TYPE_CHECKING:
     import pandas
@@ -14,9 +15,17 @@ if TYPE_CHECKING:
 _ROWS_IN_A_NOTEBOOK = 50
 
 
+class Html(str):
+    """Markup in which every user's text is already escaped."""
+
+
+def as_html(value: object) -> str:
+    return value if isinstance(value, Html) else escape(format_cell(value))
+
+
 def _html_table(rows: list[dict[str, Any]]) -> str:
     def line(tag: str, values: Iterable[object]) -> str:
-        cells = (f'<{tag} dir="auto" style="text-align:start">{escape(format_cell(value))}</{tag}>' for value in values)
+        cells = (f'<{tag} dir="auto" style="text-align:start">{as_html(value)}</{tag}>' for value in values)
         return f"<tr>{''.join(cells)}</tr>"
 
     body = "".join(line("td", row.values()) for row in rows)
@@ -32,18 +41,21 @@ class Result:
 
     def __repr__(self) -> str:
         table = format_table(list(self.rows[0]), (list(row.values()) for row in self.rows)) if self.rows else ""
-        return "\n\n".join(filter(None, [table, printable("\n".join(self.notes))]))
+        return "\n\n".join(filter(None, [table, printable(for_reader("\n".join(self.notes)))]))
 
     def _repr_html_(self) -> str:
         """What a notebook shows. A long table is cut, and `to_frame()` has all of it."""
         notes = list(self.notes)
         if len(self.rows) > _ROWS_IN_A_NOTEBOOK:
             notes.insert(0, f"The first {_ROWS_IN_A_NOTEBOOK} of {len(self.rows):,} rows; to_frame() has them all.")
-        table = _html_table(self.rows[:_ROWS_IN_A_NOTEBOOK]) if self.rows else ""
-        text = escape(printable("\n".join(notes)))
+        table = _html_table(self._notebook_rows()) if self.rows else ""
+        text = escape(printable(as_python("\n".join(notes))))
         style = "white-space:pre-wrap;font-family:monospace"  # Notes can hold a table that is aligned with spaces.
         # These classes stop a notebook from reading the text between two dollar signs as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}<pre style="{style}">{text}</pre></div>'
+
+    def _notebook_rows(self) -> list[dict[str, Any]]:
+        return self.rows[:_ROWS_IN_A_NOTEBOOK]
 
     def to_frame(self) -> "pandas.DataFrame":
         import pandas

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import kit
 from kit import api
 from kit.__main__ import main
-from kit.core.console import log, printable, progress
+from kit.core.console import countdown, log, printable, progress
 
 
 @pytest.fixture
@@ -86,7 +86,8 @@ def test_a_result_shows_in_a_notebook_as_a_table_whose_text_stays_text():
 
 
 @pytest.mark.parametrize("with_message", [False, True])
-def test_a_quick_bar_leaves_nothing_on_the_line_of_the_result(capsys, with_message):
+def test_a_quick_bar_leaves_nothing_on_the_line_of_the_result(capsys, monkeypatch, with_message):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     with progress("predicting", 2) as bar:
         if with_message:
             log.warning("a pair was cut")
@@ -94,3 +95,12 @@ def test_a_quick_bar_leaves_nothing_on_the_line_of_the_result(capsys, with_messa
     written = capsys.readouterr().err
     assert ("a pair was cut" in written) if with_message else not written
     assert not written.rpartition("\r")[2]
+
+
+def test_a_log_gets_the_messages_and_no_frame_of_a_bar(capsys):
+    with countdown("auto", 0) as tick, progress("encoding", 2) as bar:
+        tick("training")
+        bar.update(1)
+        bar.refresh()
+        log.info("half done")
+    assert capsys.readouterr() == ("", "half done\n")

@@ -1,0 +1,88 @@
+"""Messages name commands and flags. For a notebook, this rewrites them as calls and keywords of `kit.api`."""
+
+import inspect
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+_Parameters = Mapping[str, inspect.Parameter]
+_FUNCTIONS: dict[str, _Parameters] = {}
+_HINT = re.compile(
+    r"(?<=Next: )python -m kit\.(?P<next>.+)|`(?:python -m kit\.)?(?P<quoted>[^`\n]+)`"
+    r"|(?<![^\s(])(?P<flag>--[a-z][a-z-]*)(?![\w./-]*[\w/])"
+)
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+
+
+def register(function: Callable[..., Any]) -> None:
+    """Each function's own signature says what its flags are called in Python."""
+    _FUNCTIONS[function.__name__] = inspect.signature(function).parameters
+
+
+def as_python(text: str) -> str:
+    """Whatever is no command or flag of the kit stays as it is."""
+    return _HINT.sub(_rewritten, text)
+
+
+def _rewritten(hint: re.Match[str]) -> str:
+    every = {name: parameter for own in _FUNCTIONS.values() for name, parameter in own.items()}
+    try:
+        if hint["flag"]:
+            name, value = _keyword(hint["flag"], [], every)
+            return f"`{name}={value}`" if isinstance(value, bool) else f"`{name}=`"
+        words = shlex.split(hint["next"] or hint["quoted"])
+        if words[0].startswith("--"):
+            return f"`{_arguments(words, every)}`"
+        if len(words) == 1 and not (hint["next"] or hint[0].startswith("`python")):
+            return hint[0]
+        call = _call(words[0], words[1:])
+    except (LookupError, ValueError):
+        return hint[0]
+    return call if hint["next"] else f"`{call}`"
+
+
+def _call(command: str, words: Sequence[str]) -> str:
+    if "--list" in words:  # The one flag that has a function of its own.
+        return f"api.models({_arguments([word for word in words if word != '--list'], _FUNCTIONS[command])})"
+    return f"api.{command}({_arguments(words, _FUNCTIONS[command])})"
+
+
+def _arguments(words: Sequence[str], parameters: _Parameters) -> str:
+    positional: list[str] = []
+    flags: dict[str, list[str]] = {}
+    values = positional
+    for word in words:
+        if word.startswith("--"):
+            values = flags.setdefault(word, [])
+        else:
+            values.append(word)
+    keywords = dict(_keyword(flag, values, parameters) for flag, values in flags.items())
+    given = [*map(repr, positional), *(f"{name}={value!r}" for name, value in keywords.items() if name in parameters)]
+    if reading := [f"{name}={value!r}" for name, value in keywords.items() if name not in parameters]:
+        given.append(f"read=api.ReadOptions({', '.join(reading)})")
+    return ", ".join(given)
+
+
+def _keyword(flag: str, words: Sequence[str], parameters: _Parameters) -> tuple[str, object]:
+    """Raises KeyError for a flag that the function does not take."""
+    name = flag.removeprefix("--").replace("-", "_")
+    if name == "set":
+        return "settings", {key: _number_or_text(value) for key, value in (word.split("=", 1) for word in words)}
+    if name.startswith("no_") and name[3:] in parameters:
+        return name[3:], False
+    if name not in parameters and name in {field.name for field in fields(parameters["read"].default)}:
+        return name, words[0] if len(words) == 1 else list(words) or ...
+    parameter = parameters.get(name) or parameters[f"{name}_"]
+    if parameter.default is False:
+        return parameter.name, True
+    takes_numbers = re.search(r"\b(int|float|SupportsIndex|Numbers)\b", str(parameter.annotation))
+    values = [_number_or_text(word) if takes_numbers else word for word in words]
+    return parameter.name, values[0] if len(values) == 1 else values or ...
+
+
+def _number_or_text(word: str) -> object:
+    if not _NUMBER.fullmatch(word):
+        return word
+    return float(word) if "." in word else int(word)
