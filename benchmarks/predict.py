@@ -21,9 +21,10 @@ from kit import api
 from kit.core.console import format_table
 from kit.core.files import write_csv
 from kit.data.pair_files import read_new_pairs
+from kit.members.loading import load_model
+from kit.members.recipes import stored_text_steps
+from kit.members.saved_models import SavedModels
 from kit.workflows.blend.stored import load_blend
-from kit.workflows.predict import command, load_model
-from kit.workflows.train.recipes import stored_text_steps
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import load_prepared
 from kit.workspace.runs import load_run
@@ -60,7 +61,7 @@ def whole_command(workspace: Path, blend: str, file: Path, clock: Clock) -> tupl
         return call
 
     start = clock()
-    with patch.multiple(command, open_members=timed(command.open_members), predict_seeds=timed(command.predict_seeds)):
+    with patch.multiple(SavedModels, open=timed(SavedModels.open), predict_by_seed=timed(SavedModels.predict_by_seed)):
         api.predict(file, blend=blend, out=file.with_name("out.csv"), workspace=workspace, quiet=True)
     return clock() - start, sum(in_members)
 

@@ -22,14 +22,14 @@ from kit.core.console import format_table
 from kit.data.pair_files import read_training_pairs
 from kit.data.pairs import Pairs
 from kit.data.tables import ReadOptions
+from kit.members.recipes import make_request
 from kit.models import Context
 from kit.models.blocks.checkpoint_folders import locate_checkpoint
 from kit.models.blocks.pretrained import load_config, load_pretrained, load_tokenizer
 from kit.models.blocks.products import onednn_linear
 from kit.training.devices import gpu_count, matmul_rate, onednn_beats_mkl
+from kit.training.pool import Job, Pool
 from kit.training.runtime import Runtime
-from kit.workflows.train.pool import Job, Pool
-from kit.workflows.train.recipes import make_request
 
 TRAINER, GROUPED, COMPILED = "Trainer", "Trainer, grouped by length", "Trainer, compiled"
 KIT, CAPTURED = "kit", "kit, captured"

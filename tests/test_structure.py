@@ -16,6 +16,8 @@ LAYERS = [
     {"api"},
     {"workflows"},
     {"reporting", "tracking"},
+    {"blends"},
+    {"members"},
     {"ensemble"},
     {"models"},
     {"embeddings"},

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any
 from kit.core.console import printable
 from kit.core.files import write_json
 from kit.data.locate import SAMPLE_FOLDER
-from kit.workflows.train import pool
+from kit.training import pool
 
 if TYPE_CHECKING:
     from benchmarks.gpu.stages import Stage

@@ -22,8 +22,8 @@ from kit.core.files import write_csv
 from kit.data.pairs import Pairs, rows_of
 from kit.data.text import TextSteps, expand_steps
 from kit.models.blocks.pretrained import quietly
-from kit.training import devices
-from kit.workflows.train import pool, sharing
+from kit.training import devices, pool
+from kit.workflows.train import sharing
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import load_prepared
 

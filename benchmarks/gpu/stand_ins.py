@@ -10,8 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from kit.training import capture, devices
-from kit.workflows.train import pool
+from kit.training import capture, devices, pool
 
 
 def reads_the_device(operation: Any, arguments: tuple[Any, ...]) -> bool:

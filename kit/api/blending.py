@@ -86,10 +86,10 @@ def auto(
 ) -> BlendResult:
     """Choose, train and blend within the budget, reusing finished runs."""
     end = time.monotonic() + parse_duration(budget)
+    from kit.members.fold_loop import TrainOptions
     from kit.workflows.auto.command import auto
     from kit.workflows.blend.options import BlendOptions
     from kit.workflows.earlier_work import open_prepared
-    from kit.workflows.train.fold_loop import TrainOptions
 
     opened, blending = Workspace.at(workspace), BlendOptions(text_only=text_only, name=name)
     blending.check(opened)

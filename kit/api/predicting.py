@@ -97,7 +97,7 @@ def probabilities(
     workspace: Place = ".",
 ) -> "pandas.DataFrame":
     """A blend's or member's stored probabilities beside the pairs: out of fold, or with `part="test"`."""
-    from kit.workflows.answers import probabilities
+    from kit.blends.stored_predictions import probabilities
     from kit.workspace.prepared import load_prepared
 
     opened = with_earlier_work(workspace, from_)

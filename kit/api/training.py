@@ -66,12 +66,12 @@ def train(
     `extra` adds labelled pairs, which `read` is about, and `pseudo` the test pairs that these members are sure of.
     """
     deadline = deadline_after(time_limit)
+    from kit.members.fold_loop import TrainOptions
+    from kit.members.recipes import make_request, with_more_pairs
     from kit.training.runtime import Runtime
     from kit.workflows.earlier_work import open_prepared
     from kit.workflows.train.command import train
     from kit.workflows.train.extra import read_extra
-    from kit.workflows.train.fold_loop import TrainOptions
-    from kit.workflows.train.recipes import make_request, with_more_pairs
 
     runtime = Runtime(workspace=Workspace.at(workspace), precision=precision, capture=capture, deadline=deadline)
     request = make_request(model, preset, optional_path(config), settings or {})
@@ -106,9 +106,9 @@ def tune(
 ) -> FileResult:
     """Search the model's settings until the study has `trials` trials (20 without a budget) or the budget is spent."""
     deadline = deadline_after(budget)
+    from kit.members.recipes import make_request
     from kit.training.runtime import Runtime
     from kit.workflows.earlier_work import open_prepared
-    from kit.workflows.train.recipes import make_request
     from kit.workflows.tune import Study
 
     runtime = Runtime(workspace=Workspace.at(workspace), precision=precision, deadline=deadline, quiet=True)

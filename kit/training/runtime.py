@@ -25,8 +25,6 @@ class Runtime:
     """A command makes one, and the fold loop adds each run's own fields."""
 
     workspace: Workspace = field(default_factory=lambda: Workspace(Path()))
-    # Whether nothing may be written to the workspace, not even a lock.
-    read_only: bool = False
     # Where else to look for a saved run's pretrained encoder.
     checkpoint_folders: tuple[Path, ...] = ()
     precision: str = "fp32"

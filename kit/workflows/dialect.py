@@ -11,8 +11,8 @@ from kit.core.files import write_csv
 from kit.core.results import FileResult, Result
 from kit.data.dialect import build_pairs, read_dialect_pairs, read_parallel
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
+from kit.members.saved_models import SavedModels
 from kit.models.registry import BASELINE, ModelEntry
-from kit.workflows.predict.members import check_edits, mean_of_seeds, open_members, predict_seeds, predicting_keys
 from kit.workspace.layout import DIALECT_PAIRS, Workspace, check_output
 from kit.workspace.predictions import write_probabilities
 from kit.workspace.runs import run_keys
@@ -45,14 +45,14 @@ def score(
         check_output(workspace, out, folder=True)
     for path in files.values():
         check_output(workspace, path, *files_on_disk(file))
-    members = {name: open_members(workspace, predicting_keys(workspace, name), own_models) for name in names}
+    members = {name: SavedModels.of_member(workspace, name, own_models) for name in names}
     parts = {dialect: dialects == dialect for dialect in dict.fromkeys(dialects.tolist())} | {
         "all": np.ones(len(pairs), bool)
     }
     rows = []
     for name, opened in members.items():
-        check_edits(opened, None, refuse=False)
-        probabilities = mean_of_seeds(predict_seeds(opened, pairs))
+        opened.check_edits(None, refuse=False)
+        probabilities = opened.predict(pairs)
         if out:
             write_probabilities(files[name], range(len(pairs)), probabilities)
         for dialect, chosen in parts.items():

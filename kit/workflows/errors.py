@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from kit.blends.stored_predictions import StoredPredictions
 from kit.core.files import spreadsheet_bytes, write_bytes
 from kit.core.long_results import PairsResult
+from kit.core.metrics import rounded
 from kit.data.contradictions import contradicted
 from kit.data.tables import columns
 from kit.ensemble.inputs import mean_of_known
+from kit.members.scores import HeldOut
 from kit.models.registry import BASELINE
-from kit.workflows.answers import Answers, HeldOut
 from kit.workspace.layout import Workspace, check_output
-from kit.workspace.predictions import rounded
 from kit.workspace.prepared import Prepared
 from kit.workspace.submissions import label_key
 
@@ -24,7 +25,7 @@ _NEARLY_ALL = 0.9
 _SHOWN, _SHOWN_CHARACTERS = 20, 60
 
 
-def mistakes(answers: Answers, name: str) -> dict[str, list[Any]]:
+def mistakes(answers: StoredPredictions, name: str) -> dict[str, list[Any]]:
     """`COLUMNS`, and then each member's probability."""
     pairs, held_out, opinions = answers.prepared.train, answers.held_out(name), _opinions(answers, name)
     wrong = held_out.rows[held_out.predictions[held_out.rows] != pairs.labels[held_out.rows]]
@@ -67,7 +68,7 @@ def _label_spellings(prepared: Prepared) -> np.ndarray:
     return spelt.astype(int) if set(spelt) == {"0", "1"} else spelt
 
 
-def _opinions(answers: Answers, name: str) -> dict[str, HeldOut]:
+def _opinions(answers: StoredPredictions, name: str) -> dict[str, HeldOut]:
     """A blend is heard beside its own members, and a member beside all the others."""
     names = list(answers.members)
     if name in answers.blends:
@@ -85,7 +86,7 @@ def _title(member: str) -> str:
 def errors(workspace: Workspace, prepared: Prepared, name: str | None, out: Path | None) -> PairsResult:
     if out:
         check_output(workspace, out)
-    answers = Answers(workspace, prepared)
+    answers = StoredPredictions(workspace, prepared)
     name = name or answers.chosen()
     answers.check_name(name)
     result = PairsResult(columns=mistakes(answers, name), path=out)
@@ -110,7 +111,7 @@ def _shown(row: dict[str, Any]) -> dict[str, Any]:
     return shown
 
 
-def _summary(answers: Answers, name: str, suspects: list[str]) -> list[str]:
+def _summary(answers: StoredPredictions, name: str, suspects: list[str]) -> list[str]:
     rejected, among = (sum(mark in marks for marks in suspects) for mark in (REJECTED, CONTRADICTED))
     shown = f"; these are the worst {_SHOWN}" if len(suspects) > _SHOWN else ""
     lines = [f"{name} gets {len(suspects):,} of {len(answers.held_out(name).rows):,} held-out pairs wrong{shown}."]

@@ -8,21 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from kit.blends.stored_predictions import StoredPredictions
 from kit.core.console import log
 from kit.core.failures import InputError
 from kit.core.files import write_bytes
 from kit.core.metrics import METRICS, format_interval
 from kit.core.results import ReportResult
 from kit.data.dialect import read_dialect_pairs
+from kit.members.loading import has_weights, load_model
+from kit.members.member import SeedRuns
+from kit.members.recipes import stored_text_steps
+from kit.members.scores import HeldOut
 from kit.models.registry import MODELS
 from kit.reporting import figures, page
 from kit.tracking import ledger, published
 from kit.tracking.competition import is_nsurl
-from kit.workflows.answers import Answers, HeldOut
-from kit.workflows.blend.members import SeedRuns
 from kit.workflows.errors import mistakes
-from kit.workflows.predict.loading import has_weights, load_model
-from kit.workflows.train.recipes import stored_text_steps
 from kit.workspace.blends import rate_marks
 from kit.workspace.layout import DIALECT_PAIRS, Workspace, check_output
 from kit.workspace.prepared import Prepared, load_prepared
@@ -33,7 +34,7 @@ _ERRORS, _CURVES = 20, 6
 def report(workspace: Workspace, out: Path) -> ReportResult:
     check_output(workspace, out)
     prepared = load_prepared(workspace)
-    answers, metric = Answers(workspace, prepared), METRICS[prepared.metric]
+    answers, metric = StoredPredictions(workspace, prepared), METRICS[prepared.metric]
     chosen = answers.chosen()
     entries = sorted(_entries(answers), key=lambda entry: -metric.gain(entry["metrics"][metric.name]))
     members = {entry["name"]: answers.members[entry["name"]] for entry in entries if not entry["is_blend"]}
@@ -71,14 +72,14 @@ def _summary(prepared: Prepared) -> str:
     )
 
 
-def _doubts(answers: Answers, name: str, is_blend: bool) -> list[str]:
+def _doubts(answers: StoredPredictions, name: str, is_blend: bool) -> list[str]:
     """Why a name's score may be too good."""
     runs = (run for seed in answers.seeds if seed.name == name for run in seed.runs.values())
     records = [answers.blends[name]] if is_blend else [run.record for run in runs]
     return list(dict.fromkeys(sentence for record in records for sentence in record.get("optimistic", [])))
 
 
-def _warnings(answers: Answers) -> list[str]:
+def _warnings(answers: StoredPredictions) -> list[str]:
     """Each once, though a member's follows it into every blend."""
     doubts = [_doubts(answers, name, False) for name in answers.members]
     doubts += [_doubts(answers, name, True) for name in answers.blend_scores]
@@ -86,7 +87,7 @@ def _warnings(answers: Answers) -> list[str]:
     return list(dict.fromkeys(chain(answers.prepared.links.warnings(), *doubts, *faults)))
 
 
-def _entries(answers: Answers) -> Iterator[dict[str, Any]]:
+def _entries(answers: StoredPredictions) -> Iterator[dict[str, Any]]:
     for name, scores in answers.member_scores.items():
         rows, mark = len(answers.members[name].rows), "optimistic" if _doubts(answers, name, False) else ""
         yield {"name": name, "is_blend": False, "metrics": scores, "text_only": None, "rows": rows, "mark": mark}

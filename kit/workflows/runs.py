@@ -8,18 +8,12 @@ import numpy as np
 from kit.core.failures import InputError
 from kit.core.metrics import METRICS, describe_difference
 from kit.core.results import Result
-from kit.ensemble.inputs import mean_of_known
+from kit.members.member import Member, SeedRuns, load_seeds
+from kit.members.scores import held_out_predictions, held_out_scores
 from kit.models.registry import BASELINE
-from kit.workflows.blend.members import SeedRuns, held_out_predictions, held_out_scores, load_seeds
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
 from kit.workspace.recipes import RecipeRecord
-
-
-def out_of_fold(seeds: Sequence[SeedRuns]) -> np.ndarray:
-    """A name's probabilities as a blend sees them: the mean of its complete seeds, or of all when none is."""
-    used = [seed for seed in seeds if not seed.missing] or seeds
-    return mean_of_known(np.column_stack([seed.out_of_fold for seed in used]))
 
 
 def _settings(recipe: RecipeRecord) -> dict[str, object]:
@@ -69,7 +63,9 @@ def list_runs(workspace: Workspace, prepared: Prepared, names: Sequence[str]) ->
 
 
 def _comparison(prepared: Prepared, seeds: list[SeedRuns], names: Sequence[str]) -> str:
-    first, second = (out_of_fold([seed for seed in seeds if name in (seed.name, str(seed))]) for name in names)
+    first, second = (
+        Member(name, [seed for seed in seeds if name in (seed.name, str(seed))]).out_of_fold for name in names
+    )
     shared = np.flatnonzero(np.isfinite(first) & np.isfinite(second))
     if not len(shared):
         raise InputError(f"{names[0]} and {names[1]} have no fold in common, so they cannot be compared")

@@ -17,11 +17,11 @@ from kit.core.failures import InputError, KitError, TimeLimitReached
 from kit.core.files import write_json
 from kit.core.metrics import METRICS
 from kit.core.results import FileResult
+from kit.members.fitter import Fitter
+from kit.members.fold_loop import TrainOptions
+from kit.members.recipes import ModelRequest, Record, make_recipe
 from kit.models import Range
 from kit.training.runtime import Runtime
-from kit.workflows.train.fitter import Fitter
-from kit.workflows.train.fold_loop import TrainOptions
-from kit.workflows.train.recipes import ModelRequest, Record, make_recipe
 from kit.workspace.journal import Journal
 from kit.workspace.layout import FORMAT, check_name, read_record
 from kit.workspace.prepared import Prepared

@@ -8,7 +8,6 @@ import numpy as np
 
 from kit.core.files import write_csv
 from kit.core.metrics import DECIMALS
-from kit.core.metrics import rounded as rounded
 from kit.data.tables import ReadOptions, columns, read_table
 
 _WRITTEN_ROW = re.compile(rf"^([\w.-]+),(0\.\d{{{DECIMALS}}}|1\.0{{{DECIMALS}}})$", re.MULTILINE | re.ASCII)

@@ -24,6 +24,25 @@ _RUN_FOLDER = re.compile(r"([^/]+)/(?:\.aside/)?seed(0|[1-9]\d*)[/.](?:full|fold
 _RECORD_KEYS: dict[str, type] = {"recipe": dict, "hashes": dict}
 
 
+@dataclass(frozen=True, order=True)
+class SeedKey:
+    """One seed of a member. It is written `name:seed`."""
+
+    name: str
+    seed: int
+
+    @classmethod
+    def parse(cls, text: str) -> "SeedKey":
+        name, _, seed = text.partition(":")
+        return cls(name, int(seed))
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.seed}"
+
+    def run(self, fold: int | None) -> "RunKey":
+        return RunKey(self.name, self.seed, fold)
+
+
 @dataclass(frozen=True)
 class RunKey:
     """`fold` is None for a run that was fitted on all labelled pairs."""
@@ -31,6 +50,10 @@ class RunKey:
     name: str
     seed: int
     fold: int | None
+
+    @property
+    def seed_key(self) -> SeedKey:
+        return SeedKey(self.name, self.seed)
 
     @property
     def part(self) -> str:
@@ -220,10 +243,6 @@ def write_run(
     write_probabilities(draft / "test.csv", prepared.test_ids, test)
     identity = {"format": FORMAT, "name": key.name, "seed": key.seed, "fold": key.fold, "hashes": prepared.hashes}
     write_json(draft / "run.json", identity | record)
-
-
-def publish(workspace: Workspace, key: RunKey, draft: Path) -> None:
-    publish_together(workspace, {key: draft})
 
 
 def publish_together(workspace: Workspace, finished: Mapping[RunKey, Path], replaced: Iterable[RunKey] = ()) -> None:

@@ -7,11 +7,11 @@ import pytest
 import toys
 
 from kit import api
+from kit.members.loading import load_model
+from kit.members.recipes import ModelRequest
 from kit.models import Context, Pairs
 from kit.models.registry import MODELS, find_model
 from kit.training.runtime import Runtime
-from kit.workflows.predict import load_model
-from kit.workflows.train.recipes import ModelRequest
 from kit.workspace.layout import Workspace
 from kit.workspace.runs import RunKey, load_run
 

@@ -103,7 +103,8 @@ def test_a_worker_trains_a_class_from_a_cell_and_a_new_kernel_knows_its_runs(toy
     script = """
 from kit import api
 from kit.training.runtime import Runtime
-from kit.workflows.train import fold_loop, jobs, pool, recipes
+from kit.members import fold_loop, jobs, recipes
+from kit.training import pool
 from kit.workspace.runs import RunKey
 
 request = recipes.make_request(Overlap, "default", None, {})

@@ -8,6 +8,7 @@ import toys
 import transformers
 
 from kit import api
+from kit.members.loading import load_model
 from kit.models import Pairs
 from kit.models.base.network import PairNetwork
 from kit.models.blocks.fast_encoder import TrainedRows
@@ -17,7 +18,6 @@ from kit.training.batching import Ragged
 from kit.training.loop import train_network
 from kit.training.loop_settings import LoopSettings
 from kit.training.runtime import Runtime
-from kit.workflows.predict import load_model
 from kit.workspace.layout import Workspace
 from kit.workspace.runs import load_runs
 

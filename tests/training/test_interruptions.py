@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from kit import api
 from kit.models.inception import Siamese
-from kit.training import loop
+from kit.training import loop, pool
 from kit.training.batching import LengthBatches
-from kit.workflows.train import pool, sharing
+from kit.workflows.train import sharing
 
 CNN = toys.SMALL_CNN | {"gradient_accumulation": 2}
 RUN = "folds/cnn/seed0/fold0"

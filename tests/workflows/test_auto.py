@@ -13,13 +13,14 @@ from hypothesis import strategies as st
 from kit import api
 from kit.core.console import progress
 from kit.core.failures import KitError
+from kit.members import jobs
+from kit.members.fold_loop import TrainOptions
+from kit.training import pool
 from kit.training.runtime import Runtime
 from kit.workflows.auto import command, scheduler
 from kit.workflows.auto.candidates import Candidate, Ladder, describe_workload, offered_ladders
 from kit.workflows.auto.planner import Planner, probe
 from kit.workflows.auto.scheduler import Scheduler, finishing_time
-from kit.workflows.train import jobs, pool
-from kit.workflows.train.fold_loop import TrainOptions
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import load_prepared
 

@@ -43,7 +43,7 @@ def test_every_method_repeats_its_answers_for_any_part_of_the_test_file(trained,
 
 
 def test_released_blends_repeat_their_answers_until_a_member_changes(here):
-    shutil.unpack_archive(toys.ROOT / "tests/workspaces/format-1-whole.zip", here)
+    shutil.unpack_archive(toys.ROOT / "tests/fixtures/format-1-whole.zip", here)
     api.train("lexical", full=True)
     for method in METHODS:
         assert_repeats_its_stored_answers(method)

@@ -8,8 +8,8 @@ import pytest
 import toys
 
 from kit import api
+from kit.members import saved_models
 from kit.models.lexical import Lexical
-from kit.workflows.predict import members
 
 TEST = "prepared/test.csv"
 OWN_MODEL = """
@@ -38,11 +38,11 @@ def loads(monkeypatch):
 
 @pytest.fixture
 def no_work(monkeypatch):
-    monkeypatch.setattr(members.Member, "ask", lambda *_: pytest.fail("a member predicted"))
+    monkeypatch.setattr(saved_models.SavedModels, "predict_by_seed", lambda *_: pytest.fail("a member predicted"))
 
 
 @pytest.mark.parametrize("method", ["mean", "vote", "greedy", "stack", "graph"])
-def test_a_moved_blend_repeats_its_submission_and_writes_nothing(trained, tmp_path, method, capsys):
+def test_a_moved_blend_repeats_its_submission_and_writes_nothing(trained, tmp_path, method):
     api.blend(method=method, name="b")
     moved = shutil.copytree(trained, tmp_path / "moved", ignore=shutil.ignore_patterns(".locks"))
     before = toys.snapshot(moved), set(moved.rglob("*"))
@@ -51,11 +51,10 @@ def test_a_moved_blend_repeats_its_submission_and_writes_nothing(trained, tmp_pa
     assert toys.column("p.csv") == pytest.approx(toys.column("blends/b/test.csv"), abs=1e-4)
     assert Path("s.csv").read_bytes() == Path("submissions/b.csv").read_bytes()
     assert result.to_frame().probability.tolist() == toys.column("p.csv").tolist()
-    assert "does not repeat" not in capsys.readouterr().err
 
 
 def test_released_blends_predict_from_elsewhere_and_find_their_encoder(here, refused):
-    shutil.unpack_archive(archive := toys.ROOT / "tests/workspaces/format-1-whole.zip", released := here / "released")
+    shutil.unpack_archive(archive := toys.ROOT / "tests/fixtures/format-1-whole.zip", released := here / "released")
     file = released / "data/test.csv"
     for method in ("mean", "vote", "greedy", "stack", "graph"):
         api.predict(file, blend=method, submission=f"{method}.csv", workspace=released)
@@ -101,9 +100,9 @@ def test_every_way_to_call_it_gives_the_same_frame(trained):
 
 def test_parts_change_no_answer_and_only_needed_runs_are_loaded_once(trained, loads, monkeypatch):
     whole = api.predict("plain", "prepared/train.csv").to_frame()
-    monkeypatch.setattr(members, "PAIRS_AT_ONCE", 100)
-    monkeypatch.setattr(members, "_SMALL_RUN_BYTES", 0)
-    monkeypatch.setattr(members, "_LOADED_BYTES", 1)
+    monkeypatch.setattr(saved_models, "PAIRS_AT_ONCE", 100)
+    monkeypatch.setattr(saved_models, "_SMALL_RUN_BYTES", 0)
+    monkeypatch.setattr(saved_models, "_LOADED_BYTES", 1)
     loads.clear()
     pandas.testing.assert_frame_equal(api.predict("plain", "prepared/train.csv").to_frame(), whole, atol=2e-6)
     assert len(loads) == len(set(loads)) == 6
@@ -149,7 +148,7 @@ def test_an_edited_model_is_told_and_stops_a_blend_once_its_answers_differ(toy, 
     flags = (TEST, "--model", "mine.py:Overlap", "--out", "p.csv")
     assert "changed" not in cli("predict", "--blend", "b", *flags).err
     Path("mine.py").write_text(f"{OWN_MODEL}\n# a remark")
-    assert "still gives its stored answers" in cli("predict", "--blend", "b", *flags).err
+    assert "still gives its stored predictions" in cli("predict", "--blend", "b", *flags).err
     Path("mine.py").write_text(OWN_MODEL.replace("return np", "return 1 - np"))
     assert "changed since overlap was trained" in refused("predict", "--blend", "b", *flags)
     assert "31 of 31" in cli("predict", "--run", "overlap", *flags).err
@@ -164,22 +163,24 @@ def test_a_class_from_a_cell_predicts(toy):
     assert result.to_frame().prediction.tolist() == [row % 2 for row in range(31)]
 
 
-@pytest.mark.parametrize(("precision", "is_rounding"), [("bf16", True), ("fp32", False)])
-def test_stored_answers_stand_only_where_rounding_explains_the_difference(trained, capsys, precision, is_rounding):
+@pytest.mark.parametrize("precision", ["bf16", "fp32"])
+def test_predictions_are_computed_and_never_taken_from_the_stored_files(trained, precision):
     computed = api.predict("lexical", TEST).to_frame()
     for run in trained.glob("folds/lexical/seed0/*"):
         (run / "run.json").write_text(json.dumps(toys.read_json(run / "run.json") | {"precision": precision}))
-        toys.write_csv(
-            run / "test.csv",
-            ["id", "probability"],
-            zip(computed.id, toys.column(run / "test.csv").round(2), strict=True),
-        )
-    stored = api.probabilities("lexical", "test")
-    shuffled = stored.sample(frac=1, random_state=0)
-    answers = api.predict(shuffled[["id", "question1", "question2"]], run="lexical").to_frame().probability
-    expected = (stored if is_rounding else computed).probability[shuffled.index]
-    assert np.allclose(answers, expected, atol=1e-5)
-    assert ("does not repeat" in capsys.readouterr().err) != is_rounding
+        rounded = toys.column(run / "test.csv").round(2)
+        toys.write_csv(run / "test.csv", ["id", "probability"], zip(computed.id, rounded, strict=True))
+    assert api.predict("lexical", TEST).to_frame().equals(computed)
+    assert not np.allclose(api.probabilities("lexical", "test").probability, computed.probability, atol=1e-4)
+
+
+def test_an_incomplete_seed_counts_neither_in_predict_nor_in_probabilities(trained):
+    api.train("lexical", name="uneven")
+    whole = api.predict("uneven", TEST).to_frame().probability
+    api.train("lexical", name="uneven", seed=1, fold=0)
+    assert api.predict("uneven", TEST).to_frame().probability.equals(whole)
+    assert np.allclose(api.probabilities("uneven", "test").probability, whole, atol=2e-6)
+    assert not np.allclose(api.predict("uneven:1", TEST).to_frame().probability, whole, atol=1e-3)
 
 
 def test_the_competitions_labels_columns_and_ids_need_no_flags_again(here):

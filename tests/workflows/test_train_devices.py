@@ -17,8 +17,8 @@ from benchmarks.gpu.stand_ins import on_a_gpu
 from kit import api
 from kit.models.inception import Siamese
 from kit.models.transformer import CrossEncoder
-from kit.training import devices, loop
-from kit.workflows.train import display, pool, sharing
+from kit.training import devices, loop, pool
+from kit.workflows.train import display, sharing
 
 pytestmark = pytest.mark.skipif(toys.ON_GPU, reason="these set their own GPUs")
 CNN = toys.SMALL_CNN | {"epochs": 1, "batch_size": 64}

@@ -3,8 +3,8 @@ import pytest
 import toys
 
 from kit import api
+from kit.members.recipes import make_request
 from kit.training.runtime import Runtime
-from kit.workflows.train.recipes import make_request
 from kit.workflows.tune import Study
 
 

@@ -74,7 +74,7 @@ def test_a_private_file_stays_private(tmp_path):
 
 
 def test_teammates_can_read_weights_embeddings_and_checkpoints(worked, monkeypatch):
-    from kit.workflows.train import fold_loop
+    from kit.members import fold_loop
 
     def interrupt(*_):
         raise KeyboardInterrupt

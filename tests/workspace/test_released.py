@@ -8,7 +8,7 @@ import toys
 
 from kit import api
 
-WHOLE = toys.ROOT / "tests/workspaces/format-1-whole.zip"
+WHOLE = toys.ROOT / "tests/fixtures/format-1-whole.zip"
 with zipfile.ZipFile(WHOLE) as archive:
     NAMES = sorted({name.split("/")[1] for name in archive.namelist() if name.endswith("seed0/fold0/run.json")})
 
@@ -20,7 +20,7 @@ def released(here):
 
 
 def test_a_workspace_without_networks_opens_and_can_be_extended(here):
-    shutil.unpack_archive(toys.ROOT / "tests/workspaces/format-1.zip", here)
+    shutil.unpack_archive(toys.ROOT / "tests/fixtures/format-1.zip", here)
     assert [(row["name"], row["folds"]) for row in api.runs().rows] == [("lexical", "0,1")]
     assert [row["status"] for row in api.train("lexical", seed=[0, 1]).rows] == ["already done"] * 2 + ["trained"] * 2
     assert api.blend("lexical:0", method="mean").path.read_bytes() == (here / "submissions/first.csv").read_bytes()

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from kit.core.failures import InputError
-from kit.core.metrics import METRICS, decide
+from kit.core.metrics import METRICS, decide, rounded
 from kit.core.results import Result
 from kit.core.settings import check_seed
 from kit.data.folds import FOLD
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
+from kit.members.member import load_seeds
 from kit.workflows.add import joining, scales
 from kit.workflows.blend.doubts import too_good
-from kit.workflows.blend.members import load_seeds
 from kit.workspace.layout import DamagedRecord, Workspace, check_name
-from kit.workspace.predictions import rounded
 from kit.workspace.prepared import Prepared, own_train_ids
 from kit.workspace.runs import (
     EXTERNAL,

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from kit.data.pairs import Pairs
+from kit.members.recipes import ModelRequest, make_request
 from kit.models.base.cost import Workload
 from kit.models.registry import MODELS, find_model
-from kit.workflows.train.recipes import ModelRequest, make_request
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
 from kit.workspace.runs import RunKey, load_run, run_keys

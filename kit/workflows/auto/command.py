@@ -10,17 +10,17 @@ from kit.core.console import countdown, log, logging_from
 from kit.core.failures import InputError
 from kit.core.metrics import decide, score
 from kit.core.results import BlendResult
+from kit.members.fold_loop import FoldLoop, TrainOptions
+from kit.members.member import load_seeds
+from kit.members.recipes import make_request
 from kit.models.registry import BASELINE
+from kit.training import pool
 from kit.training.runtime import Runtime
 from kit.workflows.auto.candidates import Candidate, Ladder, describe_member, describe_workload, offered_ladders
 from kit.workflows.auto.planner import Planner, probe
 from kit.workflows.auto.scheduler import Scheduler
 from kit.workflows.blend.command import blend
-from kit.workflows.blend.members import load_seeds
 from kit.workflows.blend.options import BlendOptions
-from kit.workflows.train import pool
-from kit.workflows.train.fold_loop import FoldLoop, TrainOptions
-from kit.workflows.train.recipes import make_request
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
 from kit.workspace.runs import load_runs

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from kit.data.augment import augment
+from kit.members.recipes import make_recipe
 from kit.models import Context
 from kit.models.base.cost import Cost, Workload
 from kit.training.runtime import Runtime
 from kit.workflows.auto.candidates import Candidate
-from kit.workflows.train.recipes import make_recipe
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
 from kit.workspace.runs import Run

@@ -8,13 +8,13 @@ from functools import partial
 
 from kit.core.console import log
 from kit.core.failures import InputError
+from kit.members.fold_loop import TrainOptions
+from kit.members.jobs import training_job
 from kit.models.blocks.checkpoint_folders import locate_checkpoint
+from kit.training.pool import Job, Pool
 from kit.training.runtime import Runtime
 from kit.workflows.auto.candidates import SLOWDOWN_TO_ALLOW_FOR, Candidate, Ladder, describe_member
 from kit.workflows.auto.planner import Planner
-from kit.workflows.train.fold_loop import TrainOptions
-from kit.workflows.train.jobs import training_job
-from kit.workflows.train.pool import Job, Pool
 from kit.workspace.runs import RunKey, load_run
 
 _MOST_SEEDS = 6

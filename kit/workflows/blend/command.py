@@ -3,11 +3,12 @@
 from typing import Any
 
 from kit.core.results import BlendResult
+from kit.members.member import SeedRuns
 from kit.tracking import ledger
 from kit.workflows.blend import summary
 from kit.workflows.blend.doubts import reasons_for_doubt
 from kit.workflows.blend.fitting import Contest, fit_methods
-from kit.workflows.blend.members import SeedRuns, select_seeds
+from kit.workflows.blend.members import select_seeds
 from kit.workflows.blend.options import BlendOptions
 from kit.workflows.blend.stored import save_blend
 from kit.workspace.blends import BlendFiles, run_mark

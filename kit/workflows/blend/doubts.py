@@ -6,8 +6,8 @@ import numpy as np
 
 from kit.core.metrics import METRICS
 from kit.ensemble.fitted import FittedBlend
+from kit.members.member import SeedRuns
 from kit.models.registry import MODELS
-from kit.workflows.blend.members import SeedRuns
 from kit.workspace.prepared import Prepared
 
 # A member's disorder is the share of pairs of a positive and a negative row that it ranks wrongly: 1 - AUC.

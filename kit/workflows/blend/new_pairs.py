@@ -14,7 +14,7 @@ from kit.data.text import token_text
 from kit.ensemble import stacking
 from kit.ensemble.fitted import FittedBlend
 from kit.ensemble.inputs import BlendInputs, KnownRows, Seed
-from kit.workflows.blend.members import SeedRuns
+from kit.members.member import SeedRuns
 from kit.workspace.prepared import Prepared
 from kit.workspace.runs import RunKey
 

@@ -15,7 +15,7 @@ from kit.ensemble.averaging import Mean
 from kit.ensemble.fitted import FittedBlend
 from kit.ensemble.inputs import BlendInputs, Combiner, KnownRows
 from kit.ensemble.voting import Vote
-from kit.workflows.blend.members import SeedRuns, load_seeds
+from kit.members.member import SeedRuns, load_seeds
 from kit.workflows.blend.new_pairs import Outdated, StoredBlend
 from kit.workspace import blends
 from kit.workspace.layout import Workspace

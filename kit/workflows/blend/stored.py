@@ -5,10 +5,10 @@ from typing import Any
 from kit.core.failures import InputError, unknown
 from kit.core.results import BlendResult
 from kit.ensemble.fitted import FittedBlend
+from kit.members.member import seeds_of
 from kit.tracking import ledger
 from kit.tracking.competition import how_to_send
 from kit.workflows.blend import released
-from kit.workflows.blend.members import seeds_of
 from kit.workflows.blend.new_pairs import Outdated, StoredBlend
 from kit.workflows.blend.options import BlendOptions
 from kit.workspace import blends

@@ -7,8 +7,8 @@ import numpy as np
 from kit.core.console import format_table
 from kit.core.metrics import describe_difference, format_interval
 from kit.ensemble import crossfit
+from kit.members.scores import held_out_scores, shown_metrics
 from kit.workflows.blend.fitting import Contest
-from kit.workflows.blend.members import held_out_scores, shown_metrics
 from kit.workflows.blend.options import BlendOptions
 from kit.workflows.prepare import SAMPLE_NOTICE
 

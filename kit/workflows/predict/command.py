@@ -15,10 +15,10 @@ from kit.core.metrics import all_scores, decide
 from kit.data.pair_files import read_new_pairs
 from kit.data.pairs import Pairs
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
+from kit.members.saved_models import SavedModels
 from kit.models.registry import ModelEntry
 from kit.workflows.blend.stored import load_blend
 from kit.workflows.earlier_work import adopt
-from kit.workflows.predict.members import check_edits, mean_of_seeds, open_members, predict_seeds, predicting_keys
 from kit.workspace.archives import NOTEBOOK_OUTPUT, unpacked_workspace
 from kit.workspace.blends import blend_names
 from kit.workspace.layout import Workspace, check_output
@@ -99,11 +99,11 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
 
 
 def _open_name(workspace: Workspace, prepared: Prepared | None, name: str, options: PredictOptions) -> Answering:
-    members = open_members(workspace, predicting_keys(workspace, name), options.own_models, options.checkpoint_folders)
-    check_edits(members, prepared, refuse=False)
+    members = SavedModels.of_member(workspace, name, options.own_models, options.checkpoint_folders)
+    members.check_edits(prepared, refuse=False)
 
     def answer(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-        probabilities = mean_of_seeds(predict_seeds(members, pairs, prepared))
+        probabilities = members.predict(pairs)
         return probabilities, decide(probabilities)
 
     return answer
@@ -113,14 +113,14 @@ def _open_blend(workspace: Workspace, prepared: Prepared, name: str, options: Pr
     blend = load_blend(workspace, prepared, name)
     keys = [key for seed in blend.needed for key in blend.predicting_keys[seed]]
     try:
-        members = open_members(workspace, keys, options.own_models, options.checkpoint_folders)
+        members = SavedModels.open(workspace, keys, options.own_models, options.checkpoint_folders)
     except InputError as error:
         raise InputError(f"{error}\nThe blend {name} needs it; `blend --exclude` makes one that does not") from None
     # A blend's weights were fitted to what its members said then.
-    check_edits(members, prepared, refuse=True)
+    members.check_edits(prepared, refuse=True)
 
     def answer(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-        return blend.predict(pairs.without_labels(), predict_seeds(members, pairs, prepared))
+        return blend.predict(pairs.without_labels(), members.predict_by_seed(pairs))
 
     return answer
 

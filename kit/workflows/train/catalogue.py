@@ -3,8 +3,8 @@
 from dataclasses import asdict
 
 from kit.core.results import Result
+from kit.members.recipes import PRESETS, ModelRequest
 from kit.models.registry import MODELS, ModelChoice, find_model
-from kit.workflows.train.recipes import PRESETS, ModelRequest
 
 
 def list_models() -> Result:

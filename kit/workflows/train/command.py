@@ -4,15 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from kit.core.console import log
+from kit.core.failures import TimeLimitReached
 from kit.core.results import Result
-from kit.training import distributed
+from kit.members.fold_loop import FoldLoop, TrainOptions
+from kit.members.recipes import ModelRequest
+from kit.training import distributed, pool
 from kit.training.runtime import Runtime
-from kit.workflows.train import pool, sharing
+from kit.workflows.train import sharing
 from kit.workflows.train.display import RunsDisplay
-from kit.workflows.train.fold_loop import FoldLoop, TrainOptions
-from kit.workflows.train.recipes import ModelRequest
+from kit.workflows.train.summary import summarise
 from kit.workspace.prepared import Prepared
-from kit.workspace.runs import run_keys
+from kit.workspace.runs import load_run, run_keys
 
 
 def train(prepared: Prepared, request: ModelRequest, options: TrainOptions, runtime: Runtime) -> Result:
@@ -24,9 +26,20 @@ def train(prepared: Prepared, request: ModelRequest, options: TrainOptions, runt
     if pending := loop.pending():
         with display.showing(loop.name, len(pending)):
             _train_pending(loop, len(pending), display)
-    result = loop.result()
+    result = _result(loop)
     result.notes.append(f"Next: {_next_command(loop)}")
     return result
+
+
+def _result(loop: FoldLoop) -> Result:
+    if left := loop.pending():
+        raise TimeLimitReached(
+            f"stopped by the time limit with {len(left)} of {len(loop.keys)} runs left: {', '.join(map(str, left))}. "
+            "Run the same command to go on; in a new workspace, add --from with this one"
+        )
+    return distributed.leader_does(
+        lambda: summarise([load_run(loop.workspace, key) for key in loop.keys], loop.trained, loop.prepared)
+    )
 
 
 def _train_pending(loop: FoldLoop, runs: int, display: RunsDisplay) -> None:

@@ -9,11 +9,11 @@ import psutil
 
 from kit.core.console import log
 from kit.core.failures import KitError, OutOfMemory
+from kit.members.fold_loop import FoldLoop
+from kit.members.jobs import training_job
+from kit.training import pool
 from kit.training.runtime import CaptureFailed
-from kit.workflows.train import pool
 from kit.workflows.train.display import Mailbox
-from kit.workflows.train.fold_loop import FoldLoop
-from kit.workflows.train.jobs import training_job
 from kit.workspace.runs import RunKey
 
 # A GPU serves its processes in turn, so more of them gain little.

@@ -99,7 +99,7 @@ def test_a_file_in_an_earlier_layout_is_marked_and_loses_a_tie(blended):
 
 
 def test_a_released_blend_with_0_as_the_positive_label_is_marked_as_inverted(here):
-    shutil.unpack_archive(toys.ROOT / "tests/workspaces/format-1.zip", here)
+    shutil.unpack_archive(toys.ROOT / "tests/fixtures/format-1.zip", here)
     assert "warning" not in api.leaderboard().rows[0]
     manifest = toys.read_json("prepared/manifest.json") | {"read_options": {"positive_label": "0"}}
     Path("prepared/manifest.json").write_text(json.dumps(manifest))

@@ -1,4 +1,4 @@
-"""What a blend or a member said of the workspace's own pairs, and `probabilities`, which gives it as a frame."""
+"""The stored predictions of any blend or member, by its name."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,16 +8,15 @@ import numpy as np
 
 from kit.core.console import log
 from kit.core.failures import InputError, unknown
-from kit.core.metrics import METRICS, decide
+from kit.core.metrics import METRICS, decide, rounded
 from kit.data.contradictions import contradicted
 from kit.data.tables import columns, read_table
-from kit.ensemble.inputs import mean_of_known
+from kit.members.member import SeedRuns, load_member, load_seeds, members_of
+from kit.members.scores import HeldOut
 from kit.models.registry import BASELINE
-from kit.workflows.blend.members import SeedRuns, held_out_predictions, load_seeds
-from kit.workflows.runs import out_of_fold
 from kit.workspace.blends import blend_folder, load_blends, member_faults, remake_advice
 from kit.workspace.layout import Workspace
-from kit.workspace.predictions import read_probabilities, rounded
+from kit.workspace.predictions import read_probabilities
 from kit.workspace.prepared import Prepared, own_train_ids
 from kit.workspace.runs import run_keys
 
@@ -29,28 +28,7 @@ _ROW = replace(columns.ID, parse=columns.parse_whole_number, expected="the numbe
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """A value for each training pair. Where no run held the pair out, its probability is NaN."""
-
-    probabilities: np.ndarray
-    predictions: np.ndarray
-
-    @classmethod
-    def of_member(cls, prepared: Prepared, seeds: list[SeedRuns]) -> "HeldOut":
-        probabilities = out_of_fold(seeds)
-        return cls(probabilities, held_out_predictions(prepared, probabilities))
-
-    @cached_property
-    def rows(self) -> np.ndarray:
-        return np.flatnonzero(np.isfinite(self.probabilities))
-
-    def described(self, prepared: Prepared) -> dict[str, Any]:
-        """Every metric, with its interval."""
-        return prepared.bootstrap(self.rows).describe(self.predictions[self.rows], self.probabilities[self.rows])
-
-
-@dataclass(frozen=True)
-class Answers:
+class StoredPredictions:
     """Reads a name's files when it is first asked about."""
 
     workspace: Workspace
@@ -82,9 +60,10 @@ class Answers:
     @cached_property
     def members(self) -> dict[str, HeldOut]:
         """Those that have held-out predictions."""
-        by_name = {name: [seed for seed in self.seeds if seed.name == name] for name in self.member_names}
-        held_out = {name: HeldOut.of_member(self.prepared, seeds) for name, seeds in by_name.items()}
-        return {name: answers for name, answers in held_out.items() if len(answers.rows)}
+        held_out = {
+            name: HeldOut.of(self.prepared, member.out_of_fold) for name, member in members_of(self.seeds).items()
+        }
+        return {name: values for name, values in held_out.items() if len(values.rows)}
 
     @cached_property
     def blend_scores(self) -> dict[str, dict[str, Any]]:
@@ -127,13 +106,13 @@ class Answers:
     def held_out(self, name: str) -> HeldOut:
         """Of a blend, or of `NAME[:SEED]`."""
         if name in self.blends:
-            answers = self._blend_held_out(name)
+            held_out = self._blend_held_out(name)
         else:
-            answers = HeldOut.of_member(self.prepared, load_seeds(self.workspace, self.prepared, [name]))
-        if not len(answers.rows):
+            held_out = HeldOut.of(self.prepared, load_member(self.workspace, self.prepared, name).out_of_fold)
+        if not len(held_out.rows):
             origin = "is no blend of runs on folds" if name in self.blends else "has only --full runs"
             raise InputError(f"{name} has no out-of-fold predictions, since it {origin}")
-        return answers
+        return held_out
 
     def on_test(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The test pairs' probabilities and predictions."""
@@ -141,9 +120,7 @@ class Answers:
             path = blend_folder(self.workspace, name) / "test.csv"
             probabilities = read_probabilities(path, self.prepared.test_ids, "test pairs")
             return probabilities, decide(probabilities, self.blends[name].get("threshold", 0.5))
-        seeds = load_seeds(self.workspace, self.prepared, [name])
-        used = [seed for seed in seeds if not seed.missing] or seeds
-        probabilities = rounded(mean_of_known(np.column_stack([seed.test for seed in used])))
+        probabilities = load_member(self.workspace, self.prepared, name).test
         return probabilities, decide(probabilities)
 
     def _blend_held_out(self, name: str) -> HeldOut:
@@ -163,18 +140,18 @@ def probabilities(workspace: Workspace, prepared: Prepared, name: str, part: str
 
     if part not in PARTS:
         raise unknown("part", part, PARTS)
-    answers = Answers(workspace, prepared)
-    answers.check_name(name)
+    stored = StoredPredictions(workspace, prepared)
+    stored.check_name(name)
     if part == "test":
-        values, predictions = answers.on_test(name)
+        values, predictions = stored.on_test(name)
         ids, pairs = prepared.layout.own_ids(prepared.test_ids), prepared.test
         texts = {"id": ids, "question1": pairs.first, "question2": pairs.second}
         return pandas.DataFrame(texts | {"probability": values, "prediction": predictions})
-    held_out, pairs = answers.held_out(name), prepared.train
+    held_out, pairs = stored.held_out(name), prepared.train
     covered = np.isfinite(held_out.probabilities)
     return pandas.DataFrame(
         {
-            "id": answers.train_ids,
+            "id": stored.train_ids,
             "question1": pairs.first,
             "question2": pairs.second,
             "label": pairs.labels,

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from kit.members.fold_loop import FoldLoop, TrainOptions
+from kit.members.recipes import ModelRequest
+from kit.training.pool import Job
 from kit.training.runtime import Runtime
-from kit.workflows.train.fold_loop import FoldLoop, TrainOptions
-from kit.workflows.train.pool import Job
-from kit.workflows.train.recipes import ModelRequest
 from kit.workspace.prepared import load_prepared
 from kit.workspace.runs import RunKey
 

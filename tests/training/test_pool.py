@@ -7,7 +7,7 @@ import psutil
 import toys
 
 from kit.core.failures import InputError
-from kit.workflows.train.pool import Job, Pool
+from kit.training.pool import Job, Pool
 
 
 def finish(workers, jobs):
@@ -33,7 +33,7 @@ def test_a_worker_that_dies_costs_one_job_and_its_successor_keeps_its_device():
 def test_a_script_without_a_main_guard_runs_once_and_its_workers_end_with_it(here):
     Path("script.py").write_text(
         "import functools, os, time\n"
-        "from kit.workflows.train.pool import Job, Pool\n"
+        "from kit.training.pool import Job, Pool\n"
         "workers = Pool([{}])\n"
         "workers.submit(Job('pid', os.getpid))\n"
         "print(workers.wait()[0].result, flush=True)\n"

@@ -13,10 +13,10 @@ from kit.data.augment import expand_augmentations
 from kit.data.countries import read_countries
 from kit.data.pairs import Pairs
 from kit.data.text import TextSteps, expand_steps
+from kit.members.teachers import Teachers
 from kit.models.base.managed import ManagedModel
 from kit.models.registry import MODELS, ModelChoice, ModelEntry, find_model
 from kit.training.runtime import Runtime
-from kit.workflows.train.teachers import Teachers
 from kit.workspace.extras import describe_extra, load_extra
 from kit.workspace.layout import Workspace, as_name, check_format
 from kit.workspace.recipes import RecipeRecord, differences

@@ -15,13 +15,13 @@ import kit
 from kit.core import metrics
 from kit.core.console import log
 from kit.core.failures import KitError
+from kit.core.metrics import rounded
 from kit.data.more_pairs import TrainingSide
 from kit.data.pairs import Pairs
+from kit.members.recipes import Recipe
 from kit.models import Context
 from kit.models.base.managed import ManagedModel
 from kit.training.runtime import Predictor, Runtime
-from kit.workflows.train.recipes import Recipe
-from kit.workspace.predictions import rounded
 from kit.workspace.prepared import Prepared
 
 _LIBRARIES = ("torch", "transformers", "accelerate", "scikit-learn", "numpy")

@@ -75,7 +75,6 @@ def load_model(run: Run, entry: ModelEntry | None = None, checkpoint_folders: Se
     inside = [run.workspace / named] if named and entry.recorded in MODELS else []
     runtime = Runtime(
         workspace=run.workspace,
-        read_only=True,
         checkpoint_folders=(*checkpoint_folders, *filter(Path.is_dir, inside)),
         precision=_precision(run),
         quiet=True,

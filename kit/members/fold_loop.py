@@ -1,4 +1,4 @@
-"""`train`: every asked seed and fold of one recipe, each claimed, fitted and stored on its own."""
+"""Every asked seed and fold of one recipe, each claimed, fitted and stored on its own."""
 
 import time
 from collections.abc import Sequence
@@ -14,14 +14,12 @@ from kit.core.console import log
 from kit.core.failures import InputError, TimeLimitReached
 from kit.core.files import hash_values, remove, write_csv
 from kit.core.metrics import decide
-from kit.core.results import Result
 from kit.core.settings import check_seed
+from kit.members.fitter import Fit, Fitter, checked_probabilities, environment, report_cut
+from kit.members.recipes import ModelRequest, make_recipe
+from kit.members.teachers import load_teachers
 from kit.training import distributed
 from kit.training.runtime import Runtime
-from kit.workflows.train.fitter import Fit, Fitter, checked_probabilities, environment, report_cut
-from kit.workflows.train.recipes import ModelRequest, make_recipe
-from kit.workflows.train.summary import summarise
-from kit.workflows.train.teachers import load_teachers
 from kit.workspace.extras import keep_extra
 from kit.workspace.layout import DamagedRecord, check_name
 from kit.workspace.prepared import Prepared
@@ -221,15 +219,3 @@ class FoldLoop:
         score = record["metrics"].get(self.prepared.metric)
         scored = "" if score is None else f"{self.prepared.metric} {score:.4f}, "
         log.info(f"{key}: {scored}{record['total_seconds']:.1f} s")
-
-    def result(self) -> Result:
-        """The closing table. Raises TimeLimitReached when runs are left."""
-        if left := self.pending():
-            raise TimeLimitReached(
-                f"stopped by the time limit with {len(left)} of {len(self.keys)} runs left: "
-                f"{', '.join(map(str, left))}. "
-                "Run the same command to go on; in a new workspace, add --from with this one"
-            )
-        return distributed.leader_does(
-            lambda: summarise([load_run(self.workspace, key) for key in self.keys], self.trained, self.prepared)
-        )

@@ -1,0 +1,1 @@
+"""Blends of members: how they are fitted, stored, loaded and applied."""
