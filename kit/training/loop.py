@@ -189,7 +189,7 @@ def predict_rows(
     *,
     with_bar: bool = True,
 ) -> np.ndarray:
-    """A value, or a row of them, for each example. Processes share the batches, and row numbers travel with the values."""
+    """A value, or a row of them, for each example. Processes share the batches, and row numbers travel along."""
     state = devices.process_state()
     network.to(state.device).eval()
     batches = sorted_batches(examples.lengths, _PREDICTION_TOKENS.get(state.device.type, 2048))
