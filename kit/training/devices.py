@@ -15,6 +15,7 @@ from accelerate.state import AcceleratorState
 from accelerate.utils import DataLoaderConfiguration, DistributedDataParallelKwargs
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from kit.core.console import log
 from kit.core.failures import InputError, OutOfMemory
 
 _CPUINFO = Path("/proc/cpuinfo")
@@ -22,8 +23,23 @@ _MEMORY_MESSAGES = ("out of memory", "can't allocate memory", "_STATUS_ALLOC_FAI
 
 
 def gpu_count() -> int:
+    """Of the GPUs that can be used."""
     forced_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true")
-    return 0 if forced_cpu else torch.cuda.device_count()
+    listed = 0 if forced_cpu else torch.cuda.device_count()
+    return listed if listed and gpu_works() else 0
+
+
+@cache
+def gpu_works() -> bool:
+    """torch also lists a GPU whose driver is too old, or that it has no kernels for. Only using it tells."""
+    try:
+        values = torch.ones((8, 8), device=f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}")
+        (values @ values).sum().item()
+    except Exception as error:  # torch raises several unrelated kinds here.
+        reason = str(error).strip().partition("\n")[0]
+        log.warning(f"the GPU cannot be used with torch {torch.__version__}, so the CPU takes its place: {reason}")
+        return False
+    return True
 
 
 def process_state() -> PartialState:

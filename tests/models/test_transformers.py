@@ -139,6 +139,7 @@ def test_a_checkpoint_is_known_by_its_content_and_checked_before_training(toy, c
 )
 def test_auto_precision_takes_16_bits_only_where_they_are_native(monkeypatch, gpus, capability, cpu_bf16, expected):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(devices, "gpu_works", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     monkeypatch.setattr(
         torch.cuda, "is_bf16_supported", lambda including_emulation=True: including_emulation or capability >= (8, 0)

@@ -62,6 +62,7 @@ def test_small_runs_share_a_gpu_within_its_memory_and_the_hosts(monkeypatch, gpu
     monkeypatch.setattr(pool, "cpu_cores", lambda: cores)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=host * GIB))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(devices, "gpu_works", lambda: True)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: ((free + index) * GIB, 99 * GIB))
     assert sharing.runs_per_gpu(list("01"[:gpus])) == expected
 
