@@ -24,6 +24,17 @@ Positive = Annotated[float, Allowed("a number above 0", lambda value: value > 0)
 NonNegative = Annotated[float, Allowed("a number from 0", lambda value: value >= 0)]
 Fraction = Annotated[float, Allowed("a number from 0 to below 1", lambda value: 0 <= value < 1)]
 
+
+def setting(default: Declared, meaning: str) -> Declared:
+    """Declares a setting with what it does. A subclass that only changes the default inherits the meaning."""
+    return dataclasses.field(default=default, metadata={"meaning": meaning})
+
+
+def meaning_of(declared: type, name: str) -> str:
+    fields = (vars(base).get("__dataclass_fields__", {}).get(name) for base in declared.__mro__)
+    return next((field.metadata["meaning"] for field in fields if field and "meaning" in field.metadata), "")
+
+
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _DESCRIBED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 

@@ -1,15 +1,19 @@
 """Augmentations of the training pairs. They see one run's training folds and nothing else."""
 
 import random
-from collections import defaultdict
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
 from itertools import combinations, pairwise
 
+import numpy as np
+
 from kit.core.failures import unknown
+from kit.core.task import Binary, Task
 from kit.data import noise
 from kit.data.contrasts import contrasting_negatives
 from kit.data.folds import components
 from kit.data.pairs import Pairs, labelled_pairs, rows_of
+from kit.data.transitivity import is_transitive
 
 Row = tuple[str, str, int]
 # A group of n questions implies n * n / 2 pairs, so larger ones are left as they are.
@@ -120,8 +124,38 @@ def expand_augmentations(names: str) -> list[str]:
     return [name for name in AUGMENTATIONS if name in chosen]
 
 
+def suitable_augmentations(names: str, pairs: Pairs, task: Task) -> str:
+    """Those of `names` that would give true labels for this task and these training pairs."""
+    chosen = expand_augmentations(names)
+    if task.ordered:
+        return "none"
+    # All others take label 1 to mean that two texts say the same, whatever their context.
+    if not isinstance(task.target, Binary) or task.context:
+        chosen = [name for name in chosen if name == "symmetric"]
+    elif not {*chosen}.isdisjoint(_CHAINS["transitive"]) and not is_transitive(pairs):
+        chosen = [name for name in chosen if name not in _CHAINS["transitive"]]
+    return ",".join(chosen) or "none"
+
+
 def augment(pairs: Pairs, names: str, seed: int) -> Pairs:
+    if not (chosen := expand_augmentations(names)):
+        return pairs
     rows, chance = rows_of(pairs), random.Random(seed)
-    for name in expand_augmentations(names):
+    for name in chosen:
         rows = AUGMENTATIONS[name](rows, chance)
-    return labelled_pairs(rows)
+    labels = np.array([row[2] for row in rows], dtype=pairs.labels.dtype)
+    columns = _columns_of(rows, pairs) if pairs.columns else {}
+    return Pairs([row[0] for row in rows], [row[1] for row in rows], labels, columns)
+
+
+def _columns_of(rows: list[Row], pairs: Pairs) -> Mapping[str, np.ndarray]:
+    """A pair keeps its columns, also when it is swapped. Those of a made-up pair are blank."""
+    sources: dict[Row, deque[int]] = defaultdict(deque)
+    for index, row in enumerate(rows_of(pairs)):
+        sources[row].append(index)
+    taken = []
+    for first, second, label in rows:
+        repeats = sources.get((first, second, label)) or sources.get((second, first, label)) or deque([len(pairs)])
+        taken.append(repeats[0])
+        repeats.rotate(-1)
+    return (pairs + Pairs([""], [""])).take(taken).columns

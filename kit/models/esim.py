@@ -1,4 +1,4 @@
-"""ESIM (Chen et al. 2017) on subwords: encode, align softly, compare, pool. Its score is symmetric."""
+"""ESIM (Chen et al. 2017) on subwords: encode, align softly, compare, pool."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from kit.core.settings import Count, Fraction, Positive
+from kit.core.settings import Count, Fraction, Positive, setting
+from kit.core.task import Task
 from kit.models.base.contract import Range
 from kit.models.base.cost import Cost, Offer, Workload, with_fewer_epochs
 from kit.models.base.network import PairNetwork
@@ -19,24 +20,28 @@ from kit.training.batching import Batch
 class EsimSettings(WordSettings):
     augment: str = "transitive"
     embedding_size: Count = 128
-    hidden_size: Count = 64  # per direction
-    dropout: Fraction = 0.2
+    hidden_size: Count = setting(64, "the width of the LSTM in each direction")
+    dropout: Fraction = setting(0.2, "the share of values hidden in training")
     word_dropout: Fraction = 0.2
-    label_smoothing: Fraction = 0.1
+    label_smoothing: Fraction = setting(0.1, "how far a class label is moved towards chance")
     epochs: Count = 8
     learning_rate: Positive = 5e-3
 
 
 class EsimNetwork(PairNetwork):
-    def __init__(self, embedding: WordEmbedding, settings: EsimSettings) -> None:
-        super().__init__(settings.label_smoothing)
+    def __init__(self, embedding: WordEmbedding, settings: EsimSettings, task: Task) -> None:
+        super().__init__(settings.label_smoothing, target=task.target)
+        self.ordered = task.ordered
         width = 2 * settings.hidden_size
         self.embedding, self.dropout = embedding, Dropout(settings.dropout)
         self.encoder = bidirectional(nn.LSTM, settings.embedding_size + 2, settings.hidden_size)
         self.spelling_weight = nn.Parameter(torch.tensor(5.0))
         self.compare = nn.Linear(4 * width + 2, width)
         self.head = nn.Sequential(
-            Dropout(settings.dropout), nn.Linear(6 * width, width), nn.GELU(), nn.Linear(width, 1)
+            Dropout(settings.dropout),
+            nn.Linear((8 if task.ordered else 6) * width, width),
+            nn.GELU(),
+            nn.Linear(width, task.target.outputs),
         )
 
     def logits(self, batch: Batch) -> torch.Tensor:
@@ -54,7 +59,8 @@ class EsimNetwork(PairNetwork):
         compared = self.compare(torch.cat([states, aligned, states - aligned, states * aligned, flags], -1)).relu()
 
         first, second = torch.cat([masked_max(compared, mask), masked_mean(compared, mask)], -1).chunk(2)
-        return self.head(torch.cat([first + second, (first - second).abs(), first * second], -1))[:, 0]
+        signed = [first - second] if self.ordered else []
+        return self.head(torch.cat([first + second, (first - second).abs(), first * second, *signed], -1)).squeeze(-1)
 
 
 class Esim(WordModel):
@@ -75,5 +81,9 @@ class Esim(WordModel):
     def cost(cls, settings: EsimSettings, workload: Workload) -> Cost:
         return Cost(words=workload.passes(settings.epochs) * 2 * workload.words_per_question)
 
+    @classmethod
+    def serves(cls, task: Task) -> bool:
+        return True
+
     def _build(self, embedding: WordEmbedding) -> PairNetwork:
-        return EsimNetwork(embedding, self.settings)
+        return EsimNetwork(embedding, self.settings, self.task)

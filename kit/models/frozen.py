@@ -109,10 +109,10 @@ class Frozen(ManagedModel):
         features = self._features(pairs)
         emphasis = np.ones(features.shape[1], np.float32)
         emphasis[: 2 * self.encoder.vectors(pairs.first[:1]).shape[1]] = self.settings.vector_weight
-        self.learned = fit_regression(features, pairs.labels, self.settings.inverse_penalty, emphasis)
+        self.learned = fit_regression(features, pairs.labels, self.task.target, self.settings.inverse_penalty, emphasis)
 
     def predict(self, pairs: Pairs) -> np.ndarray:
-        return apply_regression(self.learned, self._features(pairs)) if len(pairs) else np.empty(0)
+        return apply_regression(self.learned, self._features(pairs), self.task.target) if len(pairs) else np.empty(0)
 
     @classmethod
     def predict_together(cls, models: Sequence[Self], pairs: Pairs) -> list[np.ndarray]:

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from kit.core.failures import InputError
 from kit.core.settings import Count, Fraction, Positive
+from kit.core.task import Task
 from kit.models.base.contract import Range
 from kit.models.base.cost import Cost, Offer, Workload, with_fewer_epochs
 from kit.models.base.network import PairNetwork
@@ -234,6 +235,11 @@ class InceptionModel(WordModel):
     @classmethod
     def cost(cls, settings: InceptionSettings, workload: Workload) -> Cost:
         return Cost(words=cls.offered[2] * workload.passes(settings.epochs) * 2 * workload.words_per_question)
+
+    @classmethod
+    def serves(cls, task: Task) -> bool:
+        """The papers' models ask whether two texts mean the same, and train on either order."""
+        return super().serves(task) and not task.ordered
 
     def _build(self, embedding: WordEmbedding) -> PairNetwork:
         network = self.readings[self.settings.reading](embedding, self.settings)

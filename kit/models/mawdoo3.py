@@ -16,6 +16,7 @@ from torch import nn
 
 from kit.core.files import read_json, write_bytes, write_json
 from kit.core.settings import Count, Fraction, NonNegative, Positive
+from kit.core.task import Binary
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Range
 from kit.models.base.embedded import EmbeddedModel, EmbeddedNetworkModel, EmbeddedSettings
@@ -94,12 +95,11 @@ class FrozenDpad(EmbeddedModel):
         self._begin_encoder(pairs, context)
         self.learned = {}
         self._learn_encoder(self._words(pairs.questions()))
-        self.learned |= fit_regression(
-            self._features(pairs), pairs.labels, self.settings.inverse_penalty, balanced=self.settings.balanced
-        )
+        penalty, balanced = self.settings.inverse_penalty, self.settings.balanced
+        self.learned |= fit_regression(self._features(pairs), pairs.labels, Binary(), penalty, balanced=balanced)
 
     def predict(self, pairs: Pairs) -> np.ndarray:
-        return apply_regression(self.learned, self._features(pairs)) if len(pairs) else np.empty(0)
+        return apply_regression(self.learned, self._features(pairs), Binary()) if len(pairs) else np.empty(0)
 
     def save(self, folder: Path) -> None:
         self._save_encoder(folder)

@@ -37,9 +37,7 @@ EMBEDDING_READERS = {"word2vec": "w2v_dpad", "sent2vec": "sent2vec_dpad", "elmo"
 MODELS = {
     "lexical": Registered("lexical:Lexical", "logistic regression on the words that differ; seconds"),
     "esim": Registered("esim:Esim", "subword BiLSTM with soft alignment; needs no download"),
-    "bert_esim": Registered(
-        "bert_esim.model:BertEsim", "ESIM over a frozen encoder's word states; the best text model"
-    ),
+    "bert_esim": Registered("bert_esim.model:BertEsim", "ESIM over a frozen encoder's word states"),
     "frozen": Registered("frozen:Frozen", "a pretrained sentence encoder, not fine-tuned, under a linear model"),
     "minilm": Registered("transformer:MiniLm", "multilingual MiniLM, fine-tuned as a cross-encoder"),
     "transformer": Registered("transformer:Transformer", "any hub or local checkpoint: --set checkpoint=NAME"),

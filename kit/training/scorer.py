@@ -11,17 +11,21 @@ from kit.core import metrics
 
 
 class PairMetric(evaluate.Metric):
-    """Accuracy, F1, precision and recall of 0/1 predictions."""
+    """Every metric of the labels' kind. A row's prediction is a list: of one value, or of one for each class."""
 
     def _info(self) -> evaluate.MetricInfo:
-        features = datasets.Features({name: datasets.Value("int64") for name in ("predictions", "references")})
+        number = datasets.Value("float64")
+        features = datasets.Features({"predictions": datasets.Sequence(number), "references": number})
         return evaluate.MetricInfo(description=self.__doc__, citation="", features=features)
 
-    def _compute(self, predictions: Any, references: Any) -> dict[str, float]:
-        return metrics.score(np.array(references), np.array(predictions))
+    def _compute(self, predictions: Any, references: Any, label_type: Any = np.int64) -> dict[str, float]:
+        rows = np.array(predictions)
+        scores = metrics.all_scores(np.array(references, label_type), rows[:, 0] if rows.shape[1] == 1 else rows)
+        return {name: value for name, value in scores.items() if value is not None}
 
 
-def score_probabilities(labels: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+def score_probabilities(labels: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
+    """An epoch's scores, for any kind of target."""
     metric = PairMetric(keep_in_memory=True, experiment_id=uuid.uuid4().hex)
-    # Threshold first: the module would turn a probability of 0.9 into the integer 0.
-    return metric.compute(predictions=metrics.decide(probabilities), references=labels)
+    rows = predictions.reshape(len(labels), -1).tolist()
+    return metric.compute(predictions=rows, references=labels.tolist(), label_type=labels.dtype)

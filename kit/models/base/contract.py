@@ -8,14 +8,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from kit.core.settings import setting
 from kit.core.task import Binary, Task
 from kit.data.pairs import Pairs
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    preprocess: str = "clean"
-    augment: str = "none"
+    preprocess: str = setting("clean", "the steps that prepare the text, separated by commas")
+    augment: str = setting("none", "ways to make more training pairs; those that do not suit the task are left out")
 
 
 @dataclass(frozen=True)

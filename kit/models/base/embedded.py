@@ -12,6 +12,7 @@ from safetensors.numpy import save
 from kit.core.failures import InputError
 from kit.core.files import read_json, write_bytes, write_json
 from kit.core.settings import Count
+from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.data.text import expand_steps
 from kit.embeddings import store
@@ -37,6 +38,11 @@ class EmbeddedModel(ManagedModel):
     is_random: ClassVar[bool] = False
     pools_states: ClassVar[bool] = False
     encoder: Encoder
+
+    @classmethod
+    def serves(cls, task: Task) -> bool:
+        """The papers' models ask whether two texts mean the same, and train on either order."""
+        return super().serves(task) and not task.ordered
 
     def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
         applied = expand_steps(self.settings.preprocess)

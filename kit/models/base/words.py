@@ -13,7 +13,7 @@ from torch import nn
 from torch.nn import functional
 
 from kit.core.files import read_json, write_json
-from kit.core.settings import Count, Fraction
+from kit.core.settings import Count, Fraction, setting
 from kit.data.pairs import Pairs
 from kit.data.subwords import character_ngrams
 from kit.models.base.contract import Context
@@ -28,10 +28,10 @@ _SPARE_ROWS = 256
 @dataclass(frozen=True, kw_only=True)
 class WordSettings(NetworkSettings):
     preprocess: str = "words"
-    max_words: Count = 64  # per question
-    embedding_size: Count = 64
-    subwords: bool = True
-    word_dropout: Fraction = 0.0
+    max_words: Count = setting(64, "the words read of each text")
+    embedding_size: Count = setting(64, "the values in a word's trained vector")
+    subwords: bool = setting(True, "make a word's vector from its character n-grams")
+    word_dropout: Fraction = setting(0.0, "the share of words whose trained vector is hidden in training")
 
 
 def split_words(question: str, most: int) -> list[str]:
@@ -81,13 +81,14 @@ class WordExamples:
     bags: Ragged
     ends: np.ndarray
     labels: np.ndarray
+    swaps: bool = False  # whether training takes a pair in either order
 
     @property
     def lengths(self) -> np.ndarray:
         return self.questions.lengths()[self.ends].max(1)
 
     def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> Batch:
-        ends = random.permuted(self.ends[rows], axis=1) if random else self.ends[rows]
+        ends = random.permuted(self.ends[rows], axis=1) if random and self.swaps else self.ends[rows]
         numbers, mask = self.questions.padded(ends.T.ravel())
         distinct, words = np.unique(numbers, return_inverse=True)
         terms, real = self.bags.padded(distinct)
@@ -141,7 +142,7 @@ class WordModel(NetworkModel):
 
         numbered = tokenise({"text": questions}, number_words)["words"]
         bags = tokenise({"word": list(numbers)}, lambda words: {"terms": [self.vocabulary.bag(word) for word in words]})
-        return WordExamples(numbered, bags["terms"], ends, pairs.labels)
+        return WordExamples(numbered, bags["terms"], ends, pairs.labels, swaps=not self.task.ordered)
 
     def _encodes_like(self, other: Self) -> bool:
         return self.vocabulary == other.vocabulary
@@ -154,5 +155,6 @@ class WordModel(NetworkModel):
         self._save_network(folder)
 
     def load(self, folder: Path, context: Context) -> None:
+        self.task = context.task
         self._adopt(Vocabulary.of(read_json(folder / "vocabulary.json"), self.settings.subwords))
         self._load_network(folder)

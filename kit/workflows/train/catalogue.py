@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from kit.core.results import Result
+from kit.core.settings import meaning_of
 from kit.members.recipes import PRESETS, ModelRequest
 from kit.models.registry import MODELS, ModelChoice, find_model
 
@@ -16,6 +17,10 @@ def list_settings(model: ModelChoice) -> Result:
     entry = find_model(model)
     presets = [preset for preset in PRESETS if preset == "default" or preset in entry.kind.presets]
     values = {preset: asdict(ModelRequest(entry, preset).settings()) for preset in presets}
-    return Result(
-        [{"setting": key} | {preset: str(values[preset][key]) for preset in presets} for key in values["default"]]
-    )
+    rows = [
+        {"setting": key}
+        | {preset: str(values[preset][key]) for preset in presets}
+        | {"what it does": meaning_of(entry.kind.settings_type, key)}
+        for key in values["default"]
+    ]
+    return Result(rows)
