@@ -59,7 +59,7 @@ def rescore(archive: Path, data: Path) -> dict[str, Measures]:
         scored = {name: _score_runs(prepared, runs) for name, runs in grouped.items()}
         for name, record in load_blends(workspace).items():
             stored = pandas.read_csv(workspace / f"blends/{name}/oof.csv")
-            runs = [run for member in record["members"] for run in grouped[member]]
+            runs = [run for member in record.members for run in grouped[member]]
             scored[name] = _measures(prepared, stored["id"].to_numpy(), stored["prediction"].to_numpy(), runs)
         rows = np.arange(len(prepared.train))
         scored["order-rule"] = _measures(prepared, rows, order_rule(prepared.train + prepared.test)[rows], [])

@@ -14,7 +14,7 @@ from kit.data.tables import columns, read_table
 from kit.members.member import SeedRuns, load_member, load_seeds, members_of
 from kit.members.scores import HeldOut
 from kit.models.registry import BASELINE
-from kit.workspace.blends import blend_folder, load_blends, member_faults, remake_advice
+from kit.workspace.blends import BlendRecord, blend_folder, load_blends, member_faults, remake_advice, unranked_reason
 from kit.workspace.layout import Workspace
 from kit.workspace.predictions import read_probabilities
 from kit.workspace.prepared import Prepared, own_train_ids
@@ -35,14 +35,10 @@ class StoredPredictions:
     prepared: Prepared
 
     @cached_property
-    def blends(self) -> dict[str, dict[str, Any]]:
+    def blends(self) -> dict[str, BlendRecord]:
         """The records of those that were made on this data."""
         hashes = self.prepared.hashes
-        return {
-            name: record
-            for name, record in load_blends(self.workspace).items()
-            if record.get("hashes", hashes) == hashes
-        }
+        return {name: record for name, record in load_blends(self.workspace).items() if record.hashes in (None, hashes)}
 
     @cached_property
     def train_ids(self) -> list[str] | list[int]:
@@ -68,7 +64,7 @@ class StoredPredictions:
     @cached_property
     def blend_scores(self) -> dict[str, dict[str, Any]]:
         """Those that each blend claimed. One that is older than the workspace's metric is scored anew."""
-        claimed = {name: record["metrics"] for name, record in self.blends.items() if record["metrics"]}
+        claimed = {name: record.metrics for name, record in self.blends.items() if record.metrics}
         return {
             name: scores if self.prepared.metric in scores else self.held_out(name).described(self.prepared)
             for name, scores in claimed.items()
@@ -85,11 +81,16 @@ class StoredPredictions:
             raise InputError(f"there are no scored runs yet; start with `{start}`")
         metric = METRICS[self.prepared.metric]
 
-        def merit(name: str) -> tuple[bool, int, float]:
-            rows = self.blends[name]["rows"] if self.blend_scores else len(self.members[name].rows)
-            return not self.faults(name), rows, metric.gain(scores[name][metric.name])
+        def merit(name: str) -> tuple[bool, bool, int, float]:
+            rows = self.blends[name].rows if self.blend_scores else len(self.members[name].rows)
+            return not self.faults(name), not self.unranked_reason(name), rows, metric.gain(scores[name][metric.name])
 
         return max(scores, key=merit)
+
+    def unranked_reason(self, name: str) -> str | None:
+        """Why a blend's score does not compare with the others."""
+        record = self.blends.get(name)
+        return unranked_reason(record, self.prepared.hashes, len(self.prepared.train)) if record else None
 
     def faults(self, name: str) -> list[str]:
         """A sentence for each of a blend's members that has been replaced or deleted."""
@@ -119,17 +120,17 @@ class StoredPredictions:
         if name in self.blends:
             path = blend_folder(self.workspace, name) / "test.csv"
             probabilities = read_probabilities(path, self.prepared.test_ids, "test pairs")
-            return probabilities, decide(probabilities, self.blends[name].get("threshold", 0.5))
+            return probabilities, decide(probabilities, self.blends[name].threshold)
         probabilities = load_member(self.workspace, self.prepared, name).test
         return probabilities, decide(probabilities)
 
     def _blend_held_out(self, name: str) -> HeldOut:
         path, count = blend_folder(self.workspace, name) / "oof.csv", len(self.prepared.train)
         probabilities, predictions = np.full(count, np.nan), np.zeros(count, dtype=np.int64)
-        if self.blends[name]["metrics"]:
+        if self.blends[name].metrics:
             table = read_table(path, (_ROW, columns.PROBABILITY, columns.PREDICTION))
             rows = table.parse("id")
-            if len(set(rows)) != self.blends[name]["rows"] or max(rows) >= count:
+            if len(set(rows)) != self.blends[name].rows or max(rows) >= count:
                 raise InputError(f"{path} is damaged. {remake_advice(self.workspace, name)}")
             probabilities[rows], predictions[rows] = table.parse("probability"), table.parse("label")
         return HeldOut(probabilities, predictions)

@@ -22,7 +22,7 @@ class PairOrder:
     """`places` counts each pair's corners in each place."""
 
     def __init__(self, graph: PairGraph) -> None:
-        self._graph, self._ends = graph, graph.ends.tolist()
+        self.graph, self._ends = graph, graph.ends.tolist()
         self._arrows = Counter(map(tuple, self._ends))
         found = [(row, *corner) for row, pair in enumerate(self._ends) for corner in self._corners(*pair)]
         # One entry for each corner of each pair.
@@ -35,11 +35,11 @@ class PairOrder:
         self._structure: dict[int, np.ndarray] = {}
 
     def _key(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.minimum(one, other) * len(self._graph.texts) + np.maximum(one, other)
+        return np.minimum(one, other) * len(self.graph.texts) + np.maximum(one, other)
 
     def _corners(self, first: int, second: int) -> list[tuple[int, int]]:
         found = []
-        for corner in self._graph.common(first, second):
+        for corner in self.graph.common(first, second):
             before = (corner, first) in self._arrows, (corner, second) in self._arrows
             after = (first, corner) in self._arrows, (second, corner) in self._arrows
             holds = (all(before), after[0] and before[1], all(after), before[0] and after[1])
@@ -53,7 +53,7 @@ class PairOrder:
 
     def _groups(self, row: int) -> list[float]:
         """Where the pair stands in each group of four or of three, which parts groups that share a question."""
-        graph, (first, second) = self._graph, self._ends[row]
+        graph, (first, second) = self.graph, self._ends[row]
         corners, joined, in_four = self._corners(first, second)[:_MOST_JOINED], [], set()
         for (one, place), (other, other_place) in combinations(corners, 2):
             if other in graph.edges[one]:
@@ -72,9 +72,9 @@ class PairOrder:
 
     def _rule_around(self, rows: np.ndarray) -> list[np.ndarray]:
         """How often the rule says 0, and 1, of the pairs that start or end at each of the two questions."""
-        ends, rule, in_triangle = self._graph.ends, self.rule, self.places.any(1)
+        ends, rule, in_triangle = self.graph.ends, self.rule, self.places.any(1)
         chosen = (ends[in_triangle & (rule == answer), side] for answer in (0, 1) for side in (0, 1))
-        return [np.bincount(nodes, minlength=len(self._graph.texts))[ends[rows]] for nodes in chosen]
+        return [np.bincount(nodes, minlength=len(self.graph.texts))[ends[rows]] for nodes in chosen]
 
     def structure(self, rows: np.ndarray) -> np.ndarray:
         """What needs no label."""

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
 from kit.core.failures import InputError
 from kit.core.files import spreadsheet_bytes, unguarded, write_bytes
 from kit.core.metrics import METRICS
 from kit.data.tables import Column, columns, read_table
 from kit.data.tables.limits import MOST_COLUMNS
+from kit.workspace.blends import BlendRecord
 from kit.workspace.layout import FORMAT, Workspace, check_format
 from kit.workspace.prepared import manifest_if_sound
 
@@ -120,17 +120,16 @@ def editing(workspace: Workspace) -> Iterator[list[Row]]:
         write_bytes(workspace / "ledger.csv", spreadsheet_bytes(header, lines))
 
 
-def blend_row(name: str, record: dict[str, Any]) -> Row:
-    metric = record.get("metric")
-    scores = [record.get(key, {}).get(metric) for key in ("metrics", "text_only_metrics")]
+def blend_row(name: str, record: BlendRecord) -> Row:
+    scores = [record.score, record.text_only_metrics.get(record.metric or "")]
     cv, cv_text = (None if value is None else round(value, 6) for value in scores)
-    described = {key: record.get(key) for key in ("sha256", "method", "metric", "split")}
-    described[OPTIMISTIC] = " ".join(record.get("optimistic", ())) or None
-    members = " ".join(record["members"])
-    return new_row(name=name, members=members, cv=cv, cv_text=cv_text, cv_rows=record.get("rows"), **described)
+    described = {key: getattr(record, key) for key in ("sha256", "method", "metric", "split")}
+    described[OPTIMISTIC] = " ".join(record.optimistic) or None
+    members = " ".join(record.members)
+    return new_row(name=name, members=members, cv=cv, cv_text=cv_text, cv_rows=record.rows, **described)
 
 
-def enter_blend(workspace: Workspace, name: str, record: dict[str, Any]) -> None:
+def enter_blend(workspace: Workspace, name: str, record: BlendRecord) -> None:
     row = blend_row(name, record)
     with editing(workspace) as rows:
         twins = [other for other in rows if other["sha256"] == row["sha256"]]

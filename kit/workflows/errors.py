@@ -72,7 +72,7 @@ def _opinions(answers: StoredPredictions, name: str) -> dict[str, HeldOut]:
     """A blend is heard beside its own members, and a member beside all the others."""
     names = list(answers.members)
     if name in answers.blends:
-        own = {member.partition(":")[0] for member in answers.blends[name]["members"]}
+        own = {member.partition(":")[0] for member in answers.blends[name].members}
         names = [member for member in names if member in own]
     return {member: answers.members[member] for member in names}
 

@@ -75,7 +75,9 @@ def _summary(prepared: Prepared) -> str:
 def _doubts(answers: StoredPredictions, name: str, is_blend: bool) -> list[str]:
     """Why a name's score may be too good."""
     runs = (run for seed in answers.seeds if seed.name == name for run in seed.runs.values())
-    records = [answers.blends[name]] if is_blend else [run.record for run in runs]
+    if is_blend:
+        return answers.blends[name].optimistic
+    records = [run.record for run in runs]
     return list(dict.fromkeys(sentence for record in records for sentence in record.get("optimistic", [])))
 
 
@@ -94,9 +96,9 @@ def _entries(answers: StoredPredictions) -> Iterator[dict[str, Any]]:
     for name, scores in answers.blend_scores.items():
         record = answers.blends[name]
         marks = ["optimistic"] * bool(_doubts(answers, name, True)) + ["outdated"] * bool(answers.faults(name))
-        marks += rate_marks(record.get("positive_rate"))
-        text_only = record["text_only_metrics"] if record["method"] == "graph" else None
-        described = {"metrics": scores, "text_only": text_only, "rows": record["rows"], "mark": ", ".join(marks)}
+        marks += rate_marks(record.positive_rate)
+        text_only = record.text_only_metrics if record.graph_used else None
+        described = {"metrics": scores, "text_only": text_only, "rows": record.rows, "mark": ", ".join(marks)}
         yield {"name": name, "is_blend": True} | described
 
 

@@ -11,9 +11,10 @@ from kit.workflows.blend.fitting import Contest, fit_methods
 from kit.workflows.blend.members import select_seeds
 from kit.workflows.blend.options import BlendOptions
 from kit.workflows.blend.stored import save_blend
-from kit.workspace.blends import BlendFiles, run_mark
+from kit.workspace.blends import BlendFiles, BlendRecord, run_fingerprint
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
+from kit.workspace.records import upgrade
 
 
 def blend(workspace: Workspace, prepared: Prepared, options: BlendOptions) -> BlendResult:
@@ -22,7 +23,7 @@ def blend(workspace: Workspace, prepared: Prepared, options: BlendOptions) -> Bl
     public_scores = ledger.public_scores_of_seeds(workspace)
     contest = fit_methods(prepared, [seed.as_seed(public_scores) for seed in seeds], options)
     files = _files(contest, _record(workspace, contest, seeds))
-    notes = summary.notes(contest, options, notes, files.record["optimistic"])
+    notes = summary.notes(contest, options, notes, files.record.optimistic)
     result = save_blend(workspace, files, options)
     result.rows, result.notes = summary.method_rows(contest), notes + result.notes
     return result
@@ -45,7 +46,8 @@ def _record(workspace: Workspace, contest: Contest, seeds: list[SeedRuns]) -> di
         "positive_rate": contest.rate,
         "optimistic": reasons_for_doubt(prepared, seeds, fitted),
         "runs": {
-            str(seed): {run.key.part: run_mark(workspace, run.key) for run in seed.runs.values()} for seed in seeds
+            str(seed): {run.key.part: run_fingerprint(workspace, run.key) for run in seed.runs.values()}
+            for seed in seeds
         },
     }
 
@@ -56,7 +58,7 @@ def _files(contest: Contest, record: dict[str, Any]) -> BlendFiles:
     if contest.method == "graph":
         fitted["text_only"] = contest.blends["stack"].fitted.as_data()
     return BlendFiles(
-        record,
+        upgrade(record, BlendRecord),
         contest.prepared.layout.content(ids, chosen.test, chosen.test_predictions),
         (ids, chosen.test),
         (chosen.rows.tolist(), chosen.probabilities, chosen.predictions),

@@ -13,7 +13,7 @@ from kit.data.tables import ReadOptions, TableSource
 from kit.ensemble.voting import as_probabilities, vote_shares
 from kit.workflows.blend.options import BlendOptions
 from kit.workflows.blend.stored import save_blend
-from kit.workspace.blends import BlendFiles
+from kit.workspace.blends import BlendFiles, BlendRecord
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import is_prepared, load_prepared
 from kit.workspace.submissions import SubmissionLayout
@@ -41,10 +41,10 @@ def blend_files(
     probabilities, notes = _combine(answers, holds_labels, method, layout)
     predictions = decide(probabilities)
     members = [file.name if isinstance(file, Path) else file.name.replace(" ", "-") for file in files]
-    record = {"method": method, "members": members, "metrics": {}, "rows": 0, "weights": {}, "threshold": 0.5}
+    record = BlendRecord(method=method, members=members, metrics={})
     content = layout.content(ids, probabilities, predictions)
     result = save_blend(workspace, BlendFiles(record, content, (ids, probabilities)), options)
-    agreement = (decide(answers) == predictions[:, None]).mean(0).tolist()
+    agreement = ((answers >= 0.5) == predictions[:, None]).mean(0).tolist()
     result.rows = [
         {"file": str(file), f"agrees with the {method}": share} for file, share in zip(files, agreement, strict=True)
     ]
@@ -59,7 +59,7 @@ def _combine(
     notes = []
     if method == "vote" and not holds_labels.all():
         notes.append("A probability was converted into a vote for 1 from 0.5 up.")
-    blended = vote_shares(decide(answers)) if method == "vote" else answers.mean(1)
+    blended = vote_shares(answers >= 0.5) if method == "vote" else answers.mean(1)
     if layout.holds_probabilities and (method == "vote" or holds_labels.any()):
         blended = as_probabilities(blended, answers.shape[1])
         notes.append("The submission needs probabilities, so labels were converted: half a vote is added to each side.")

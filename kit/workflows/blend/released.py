@@ -5,7 +5,6 @@ They are fitted again as they were then, and accepted if that repeats their stor
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -25,27 +24,27 @@ from kit.workspace.prepared import Prepared
 _TOLERANCE = 1e-4
 
 
-def restore(workspace: Workspace, prepared: Prepared, name: str, record: dict[str, Any]) -> StoredBlend:
-    weights, labels = record["weights"], prepared.train.labels
-    has_graph = record["method"] == "graph"
-    is_stacked = record["method"] in ("stack", "graph")
-    needed = [seed for seed in record["members"] if is_stacked or weights.get(seed, weights.get(seed.split(":")[0]))]
+def restore(workspace: Workspace, prepared: Prepared, name: str, record: blends.BlendRecord) -> StoredBlend:
+    weights, labels = record.weights, prepared.train.labels
+    has_graph = record.method == "graph"
+    is_stacked = record.method in ("stack", "graph")
+    needed = [seed for seed in record.members if is_stacked or weights.get(seed, weights.get(seed.split(":")[0]))]
     if gone := [member for member in needed if not blends.present_keys(workspace, member)]:
         raise Outdated("; ".join(blends.member_faults(workspace, record, gone)))
     seeds = load_seeds(workspace, prepared, needed)
-    if record["rows"] == len(labels) and is_stacked and (lacking := [str(seed) for seed in seeds if seed.missing]):
+    if record.rows == len(labels) and is_stacked and (lacking := [str(seed) for seed in seeds if seed.missing]):
         raise Outdated(f"its member {', '.join(lacking)} was deleted in part")
     folder = blends.blend_folder(workspace, name)
     stored = read_probabilities(folder / "test.csv", prepared.test_ids, "test pairs")
     known, pairs = KnownRows(np.arange(len(labels)), labels), prepared.train + prepared.test
     for then in _as_they_may_have_been(seeds):
         inputs = BlendInputs([seed.as_seed() for seed in then], pairs, len(labels), normalise=fold_text)
-        fitted = FittedBlend(_combiner(record, prepared, inputs, known), None, record["threshold"])
+        fitted = FittedBlend(_combiner(record, prepared, inputs, known), None, record.threshold)
         if np.abs(fitted.answer(inputs, known, np.arange(len(labels), len(pairs)))[0] - stored).max() <= _TOLERANCE:
             text_only = replace(fitted, combiner=stacking.stack(inputs, known).combiner) if has_graph else None
-            return StoredBlend(prepared, then, fitted, text_only, record["metric"], normalise=fold_text)
+            return StoredBlend(prepared, then, fitted, text_only, record.metric, normalise=fold_text)
     faults = blends.member_faults(workspace, record, needed)
-    faults += [f"its member {seed} lacks fold(s)" for seed in seeds if seed.missing and record["rows"] == len(labels)]
+    faults += [f"its member {seed} lacks fold(s)" for seed in seeds if seed.missing and record.rows == len(labels)]
     raise Outdated("; ".join(faults) or f"one of its members {', '.join(needed)} was replaced")
 
 
@@ -59,12 +58,12 @@ def _as_they_may_have_been(seeds: list[SeedRuns]) -> Iterator[list[SeedRuns]]:
         ]
 
 
-def _combiner(record: dict[str, Any], prepared: Prepared, inputs: BlendInputs, known: KnownRows) -> Combiner:
-    if record["method"] == "vote":
-        return Vote(dict.fromkeys(record["weights"], 0.5))
-    if record["method"] in ("mean", "greedy"):
-        return Mean(record["weights"])
+def _combiner(record: blends.BlendRecord, prepared: Prepared, inputs: BlendInputs, known: KnownRows) -> Combiner:
+    if record.method == "vote":
+        return Vote(dict.fromkeys(record.weights, 0.5))
+    if record.method in ("mean", "greedy"):
+        return Mean(record.weights)
     links = prepared.links
     cut_off = 1 - links.test / links.held_out if links.test < links.held_out else 0.0
-    graph = stacking.GraphUse(order=False, cut_off=cut_off) if record["method"] == "graph" else None
+    graph = stacking.GraphUse(order=False, cut_off=cut_off) if record.method == "graph" else None
     return stacking.stack(inputs, known, graph).combiner

@@ -6,7 +6,7 @@ from typing import Any
 from kit.core.failures import InputError
 from kit.tracking import ledger, scores
 from kit.tracking.ledger import Row
-from kit.workspace.blends import member_faults, read_blend
+from kit.workspace.blends import BlendRecord, member_faults, read_blend
 from kit.workspace.layout import DamagedRecord, Workspace, is_name
 from kit.workspace.prepared import read_stored
 from kit.workspace.submissions import SubmissionLayout
@@ -28,13 +28,13 @@ class Entry:
         return [*(["optimistic"] if self.optimistic else []), *self.faults]
 
 
-def blend_behind(workspace: Workspace, name: str, sha256: str) -> dict[str, Any] | None:
+def blend_behind(workspace: Workspace, name: str, sha256: str) -> BlendRecord | None:
     """The record of the blend that wrote this file, unless it has been replaced, deleted or damaged."""
     try:
-        record = read_blend(workspace, name) if is_name(name) else {}
+        record = read_blend(workspace, name) if is_name(name) else None
     except DamagedRecord:
         return None
-    return record if record.get("sha256") == sha256 else None
+    return record if record and record.sha256 == sha256 else None
 
 
 def _file_of(workspace: Workspace, row: Row) -> bytes:
@@ -44,12 +44,12 @@ def _file_of(workspace: Workspace, row: Row) -> bytes:
     return content if scores.rows_of_file([row], content) else b""
 
 
-def _layout_faults(content: bytes, record: dict[str, Any], manifest: dict[str, Any]) -> list[str]:
-    if not (content and manifest and "hashes" in record):
+def _layout_faults(content: bytes, record: BlendRecord, manifest: dict[str, Any]) -> list[str]:
+    if not (content and manifest and record.hashes):
         return []
     layout = SubmissionLayout.of(manifest)
     # Release 0.1, which recorded no runs, wrote the positive label as 1 whatever it was.
-    if layout.is_inverted and "runs" not in record:
+    if layout.is_inverted and record.runs is None:
         return ["its labels are inverted"]
     return [] if layout.could_have_written(content) else ["its file has an earlier layout"]
 
@@ -71,8 +71,8 @@ def entries_of(workspace: Workspace, rows: list[Row], manifest: dict[str, Any]) 
     for row in rows:
         is_latest = latest[row["name"], row["sha256"]] is row
         content = _file_of(workspace, row) if is_latest else b""
-        record = (blend_behind(workspace, row["name"], row["sha256"]) if is_latest else None) or {}
-        hashes = record.get("hashes")
+        record = blend_behind(workspace, row["name"], row["sha256"]) if is_latest else None
+        hashes = record.hashes if record else None
         on_these_folds = row["split"] == manifest.get("split", row["split"]) and (
             not hashes or hashes == manifest.get("hashes", hashes)
         )
@@ -83,7 +83,9 @@ def entries_of(workspace: Workspace, rows: list[Row], manifest: dict[str, Any]) 
             and row["metric"] == manifest.get("metric", rows[-1]["metric"] or row["metric"])
         )
         of_the_folds = flattery if row["cv"] and on_these_folds else ""
-        faults = member_faults(workspace, record) + _layout_faults(content, record, manifest)
+        faults = member_faults(workspace, record) + _layout_faults(content, record, manifest) if record else []
         optimistic = row.get(ledger.OPTIMISTIC) or of_the_folds
-        entries.append(Entry(row, bool(content), is_comparable, optimistic, faults, record.get("positive_rate")))
+        entries.append(
+            Entry(row, bool(content), is_comparable, optimistic, faults, record.positive_rate if record else None)
+        )
     return entries
