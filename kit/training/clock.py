@@ -16,6 +16,7 @@ Reading = tuple[int, float]
 # Time counts in whole percent, so a run has at most so many readings.
 _TICKS = 100
 _PREDICTIONS_PER_TRAINED_PAIR = 2.5
+_LEAST_SHARE_FOR_TRAINING = 0.25
 # The first steps are slow, and say little about the pace.
 _FEWEST_TIMED_STEPS, _MOST_TIMED_STEPS = 8, 64
 
@@ -24,7 +25,7 @@ _FEWEST_TIMED_STEPS, _MOST_TIMED_STEPS = 8, 64
 class Allowance:
     """`runs` runs, one after another, share the time until `end`, by `time.monotonic`.
 
-    Each also predicts `pairs_to_predict` pairs in its share.
+    By then, they must also have predicted `pairs_to_predict` pairs in all.
     """
 
     end: float
@@ -41,7 +42,6 @@ class Clock:
         self.readings, self._batch_size, self._allowance, self._repeat = readings, batch_size, allowance, dict(repeat)
         # The share is taken now, so that no one run pays for what all need, such as encoding the texts.
         self._started = self._last_read = time.monotonic()
-        self._seconds = (allowance.end - self._started) / allowance.runs if allowance else 0.0
         self._first_share: float | None = None
         self._step_seconds: deque[float] = deque(maxlen=_MOST_TIMED_STEPS)
         self._last_step: int | None = None
@@ -66,7 +66,9 @@ class Clock:
         if self._last_step is not None:
             self._step_seconds.append((now - self._last_read) / (step - self._last_step))
         self._last_read, self._last_step = now, step
-        seconds = self._seconds - min(self._seconds_to_predict(self._allowance), self._seconds / 2)
+        left = self._allowance.end - self._started
+        training = max(left - self._seconds_to_predict(self._allowance), _LEAST_SHARE_FOR_TRAINING * left)
+        seconds = training / self._allowance.runs
         if now - self._started >= seconds:
             return 1.0
         share = self._first_share + (1 - self._first_share) * (now - self._started) / seconds

@@ -62,7 +62,7 @@ def test_a_run_with_time_enough_is_the_run_without_a_clock(rates):
 
 
 def test_runs_share_the_time_and_leave_some_for_predicting(rates):
-    train(allowance=Allowance(end=150, runs=3, pairs_to_predict=100))
+    train(allowance=Allowance(end=150, runs=3, pairs_to_predict=300))
     assert len(rates) == 50 - 10
 
 
