@@ -30,7 +30,7 @@ Measures = dict[str, float]
 def _measures(prepared: Prepared, rows: np.ndarray, predictions: np.ndarray, runs: list[Run]) -> Measures:
     scores = prepared.bootstrap(rows).describe(predictions)
     low, high = scores["accuracy_interval"]
-    minutes = sum(run.record.get("total_seconds", 0) for run in runs) / 60
+    minutes = sum(run.record.total_seconds for run in runs) / 60
     return {"accuracy": scores["accuracy"], "f1": scores["f1"], "low": low, "high": high, "minutes": minutes}
 
 

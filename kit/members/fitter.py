@@ -1,4 +1,4 @@
-"""One fit: the training folds go in, and probabilities for the held-out fold and the test set come out."""
+"""One fit: the training folds go in, and predictions for the held-out fold and the test set come out."""
 
 import platform
 import time
@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 import kit
-from kit.core import metrics
 from kit.core.console import log
 from kit.core.failures import KitError
-from kit.core.metrics import rounded
+from kit.core.metrics import all_scores, rounded
+from kit.core.task import Binary, Classes, Graded, Target
+from kit.data.augment import suitable_augmentations
 from kit.data.more_pairs import TrainingSide
 from kit.data.pairs import Pairs
 from kit.members.recipes import Recipe
@@ -25,17 +26,24 @@ from kit.training.runtime import Predictor, Runtime
 from kit.workspace.prepared import Prepared
 
 _LIBRARIES = ("torch", "transformers", "accelerate", "scikit-learn", "numpy")
+_EXPECTED = {
+    Binary.kind: "one probability from 0 to 1",
+    Classes.kind: "a row of class probabilities that sum to 1",
+    Graded.kind: "one finite grade",
+}
+_VALID: dict[str, Callable[[np.ndarray], Any]] = {
+    Binary.kind: lambda values: ((values >= 0) & (values <= 1)).all(),
+    Classes.kind: lambda values: (values >= 0).all() and np.allclose(values.sum(1), 1, atol=0.01),
+    Graded.kind: lambda values: np.isfinite(values).all(),
+}
 
 
-def valid_probabilities(values: Any, count: int) -> np.ndarray:
-    probabilities = np.asarray(values, dtype=np.float64)
-    if probabilities.shape != (count,) or not ((probabilities >= 0) & (probabilities <= 1)).all():
-        raise KitError("the model's predict did not give one probability from 0 to 1 for each pair")
-    return rounded(probabilities)
-
-
-def checked_probabilities(model: ManagedModel, pairs: Pairs) -> np.ndarray:
-    return valid_probabilities(model.predict(pairs.without_labels()), len(pairs))
+def valid_predictions(values: Any, count: int, target: Target) -> np.ndarray:
+    """What a model gave, as it is stored. A grade beyond the training range is moved to its end."""
+    predictions = np.asarray(values, dtype=np.float64)
+    if predictions.shape != target.shape(count) or not _VALID[target.kind](predictions):
+        raise KitError(f"the model's predict did not give {_EXPECTED[target.kind]} for each pair")
+    return rounded(target.unscaled(target.scaled(predictions).clip(0, 1)))
 
 
 def report_cut(model: ManagedModel, pairs: Pairs) -> int:
@@ -57,7 +65,7 @@ def environment(model: ManagedModel) -> dict[str, Any]:
 
 
 @dataclass
-class Fit:
+class FoldResult:
     model: ManagedModel
     out_of_fold: np.ndarray
     train_seconds: float
@@ -94,7 +102,7 @@ class Fitter:
         if self.extra:
             side.add_extra(self.extra)
         if self.recipe.teachers:
-            side.add_pseudo(self.recipe.teachers.sure_of(self.test, fold))
+            side.add_pseudo(self.recipe.teachers.labelled(self.test, fold, self.prepared.task.target))
         return side
 
     def fetch_pretrained(self) -> None:
@@ -102,16 +110,13 @@ class Fitter:
         source = self.recipe.new_model(self.runtime).fetch_pretrained(self._questions)
         self.recipe = replace(self.recipe, source=source)
 
-    def score(self, fold: int, probabilities: np.ndarray) -> dict[str, float]:
-        """The scores at a cut of 0.5, and the workspace's metric."""
-        labels, metric = self.train.labels[self.prepared.rows_in(fold)], metrics.METRICS[self.prepared.metric]
-        if self.recipe.entry.managed.is_network:
-            from kit.training.scorer import score_probabilities
+    def predict(self, model: ManagedModel, pairs: Pairs) -> np.ndarray:
+        return valid_predictions(model.predict(pairs.without_labels()), len(pairs), self.prepared.task.target)
 
-            scores = score_probabilities(labels, probabilities)
-        else:
-            scores = metrics.score(labels, metrics.decide(probabilities))
-        return scores if metric.name in scores else scores | {metric.name: metric.score(labels, probabilities)}
+    def score(self, fold: int, predictions: np.ndarray) -> dict[str, float]:
+        """Every metric that is defined on this fold."""
+        scores = all_scores(self.train.labels[self.prepared.rows_in(fold)], predictions)
+        return {name: value for name, value in scores.items() if value is not None}
 
     def fit(
         self,
@@ -120,27 +125,35 @@ class Fitter:
         title: str,
         checkpoint: Path | None = None,
         watch: Callable[[int, dict[str, float]], None] | None = None,
-    ) -> Fit:
+        runs_left: int = 1,
+    ) -> FoldResult:
         """`watch` sees each epoch's held-out scores. The model never does, nor the labels behind them."""
         side = self.training_side(fold)
         held_out = side.held_out
         self._warn_of(side, title)
         runtime = replace(self.runtime, title=title, checkpoint=checkpoint)
+        if runtime.allowance:
+            allowance = replace(runtime.allowance, runs=runs_left, pairs_to_predict=len(held_out) + len(self.test))
+            runtime = replace(runtime, allowance=allowance)
         if fold is not None:
 
             def monitor(epoch: int, predict: Predictor) -> dict[str, float]:
-                scores = self.score(fold, predict(held_out))
+                from kit.training.scorer import score_probabilities
+
+                scores = score_probabilities(self.train.labels[self.prepared.rows_in(fold)], predict(held_out))
                 if watch:
                     watch(epoch, scores)
                 return scores
 
             runtime = replace(runtime, monitor=monitor)
-        training = side.augmented(self.recipe.settings.augment, seed)
+        augmentations = suitable_augmentations(self.recipe.settings.augment, side.own, self.prepared.task)
+        training = side.augmented(augmentations, seed)
         model, started = self.recipe.new_model(runtime), time.monotonic()
-        model.fit(training, Context(seed, list(dict.fromkeys(self._questions + self.extra.questions()))))
+        questions = list(dict.fromkeys(self._questions + self.extra.questions()))
+        model.fit(training, Context(seed, questions, self.prepared.task))
         seconds = sum(row["seconds"] for row in model.log.history) or time.monotonic() - started
-        out_of_fold = np.empty(0) if fold is None else checked_probabilities(model, held_out)
-        return Fit(model, out_of_fold, seconds, side.counts)
+        out_of_fold = np.empty(0) if fold is None else self.predict(model, held_out)
+        return FoldResult(model, out_of_fold, seconds, side.counts)
 
     def _warn_of(self, side: TrainingSide, title: str) -> None:
         if side.linked and self.prepared.split == "grouped":

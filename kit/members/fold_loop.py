@@ -8,14 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import Timeout
 
 from kit.core.console import log
 from kit.core.failures import InputError, TimeLimitReached
 from kit.core.files import hash_values, remove, write_csv
-from kit.core.metrics import decide
+from kit.core.metrics import default_metric, shown_metrics
 from kit.core.settings import check_seed
-from kit.members.fitter import Fit, Fitter, checked_probabilities, environment, report_cut
+from kit.core.task import Task
+from kit.members.fitter import Fitter, FoldResult, environment, report_cut
 from kit.members.recipes import ModelRequest, make_recipe
 from kit.members.teachers import load_teachers
 from kit.training import distributed
@@ -24,9 +26,7 @@ from kit.workspace.extras import keep_extra
 from kit.workspace.layout import DamagedRecord, check_name
 from kit.workspace.prepared import Prepared
 from kit.workspace.recipes import without_places
-from kit.workspace.runs import CHECKPOINT, Run, RunKey, load_run, publish_together, run_keys, write_run
-
-_HISTORY = ("epoch", "loss", "accuracy", "f1", "seconds")
+from kit.workspace.runs import CHECKPOINT, Run, RunKey, RunRecord, load_run, publish_together, run_keys, write_run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +66,7 @@ class FoldLoop:
     @cached_property
     def fitter(self) -> Fitter:
         earlier = next((run.record for run in self._stored()), None)
-        recipe = make_recipe(self.workspace, self.request, earlier)
+        recipe = make_recipe(self.workspace, self.prepared, self.request, earlier)
         if words := self.request.teachers:
             folds = dict.fromkeys(key.fold for key in self.keys)
             recipe = replace(recipe, teachers=load_teachers(self.workspace, self.prepared, words, self.name, folds))
@@ -75,6 +75,7 @@ class FoldLoop:
     def check(self) -> None:
         """Refuse all that can be refused from the settings alone."""
         entry = self.request.entry
+        self.request.check_serves(self.prepared.task)
         if distributed.size() > 1 and not entry.managed.is_network:
             raise InputError(f"{entry.recorded} runs in one process; start it without `accelerate launch`")
         self._clashes(sources_known=False)
@@ -116,7 +117,7 @@ class FoldLoop:
                         f"its own --name, repeat the old one with --config {run.folder / 'run.json'}, "
                         "or replace all its runs with --force"
                     )
-            if changed or run.record["hashes"] != self.prepared.hashes:
+            if changed or run.record.hashes != self.prepared.hashes:
                 clashes.append(run)
         return clashes
 
@@ -176,46 +177,63 @@ class FoldLoop:
     def _train(self, key: RunKey) -> None:
         draft, cut = self._draft(key), self._cut
         started = time.monotonic()
-        fit = self.fitter.fit(key.fold, key.seed, str(key), draft / CHECKPOINT)
-        test = checked_probabilities(fit.model, self.fitter.test)
-        record = {
-            "recipe": self.fitter.recipe.as_record(),
-            "asked": self.request.asked,
-            "metrics": self._metrics(key, fit),
-            "train_seconds": round(fit.train_seconds, 3),
-            "total_seconds": round(max(time.monotonic() - started, fit.train_seconds), 3),
-            "cut_pairs": cut,
-        } | ({"added_pairs": fit.added_pairs} if fit.added_pairs else {})
-        distributed.leader_does(lambda: self._store(key, draft, fit, test, record | environment(fit.model)))
+        fit = self.fitter.fit(key.fold, key.seed, str(key), draft / CHECKPOINT, runs_left=len(self.pending()))
+        test, task = self.fitter.predict(fit.model, self.fitter.test), self.prepared.task
+        record = RunRecord(
+            recipe=self.fitter.recipe.as_record(),
+            hashes=self.prepared.hashes,
+            asked=self.request.asked,
+            task=None if task == Task() else task.to_json(),
+            metrics=self._metrics(key, fit),
+            train_seconds=round(fit.train_seconds, 3),
+            total_seconds=round(max(time.monotonic() - started, fit.train_seconds), 3),
+            cut_pairs=cut,
+            added_pairs=fit.added_pairs,
+            clock=fit.model.log.clock,
+            **environment(fit.model),
+        )
+        distributed.leader_does(lambda: self._store(key, draft, fit, test, record))
         self.trained.append(key)
         if self.runtime.on_progress:
             self.runtime.on_progress(str(key), 1.0)
 
-    def _metrics(self, key: RunKey, fit: Fit) -> dict[str, Any]:
+    def _metrics(self, key: RunKey, fit: FoldResult) -> dict[str, Any]:
         if key.fold is None:
             return {}
         bootstrap = self.prepared.bootstrap(self.prepared.rows_in(key.fold))
-        return bootstrap.describe(decide(fit.out_of_fold), fit.out_of_fold)
+        return bootstrap.describe(self.prepared.task.target.decide(fit.out_of_fold), fit.out_of_fold)
 
-    def _store(self, key: RunKey, draft: Path, fit: Fit, test: Any, record: dict[str, Any]) -> None:
+    def _store(self, key: RunKey, draft: Path, fit: FoldResult, test: np.ndarray, record: RunRecord) -> None:
         draft.mkdir(parents=True, exist_ok=True)
-        for leftover in draft.iterdir():
-            if leftover.name != CHECKPOINT:
-                remove(leftover)
-        if self.options.weights:
-            (draft / "weights").mkdir()
-            fit.model.save(draft / "weights")
-        *history, last = fit.model.log.history or [{"epoch": 1, "seconds": fit.train_seconds}]
-        rows = [*history, last | record["metrics"]]
-        titles = list(dict.fromkeys([*_HISTORY, self.prepared.metric]))
-        cells = (["" if row.get(name) is None else round(row[name], 5) for name in titles] for row in rows)
-        write_csv(draft / "history.csv", titles, cells)
-        write_run(draft, key, self.prepared, fit.out_of_fold, test, record)
-        if self.request.extra:
-            keep_extra(self.workspace, self.request.extra)
-        with self.workspace.lock(self.name):
-            publish_together(self.workspace, {key: draft}, [run.key for run in self._clashes()])
+        _keep_only_the_checkpoint(draft)
+        try:
+            if self.options.weights:
+                (draft / "weights").mkdir()
+                fit.model.save(draft / "weights")
+            self._write_history(draft / "history.csv", fit, record)
+            write_run(draft, key, self.prepared, fit.out_of_fold, test, record)
+            if self.request.extra:
+                keep_extra(self.workspace, self.request.extra)
+            with self.workspace.lock(self.name):
+                publish_together(self.workspace, {key: draft}, [run.key for run in self._clashes()])
+        finally:
+            _keep_only_the_checkpoint(draft)  # After a failed write, partial weights would keep the disk full.
         remove(key.folder(self.workspace) / CHECKPOINT)
-        score = record["metrics"].get(self.prepared.metric)
+        score = record.metrics.get(self.prepared.metric)
         scored = "" if score is None else f"{self.prepared.metric} {score:.4f}, "
-        log.info(f"{key}: {scored}{record['total_seconds']:.1f} s")
+        log.info(f"{key}: {scored}{record.total_seconds:.1f} s")
+
+    def _write_history(self, path: Path, fit: FoldResult, record: RunRecord) -> None:
+        *history, last = fit.model.log.history or [{"epoch": 1, "seconds": fit.train_seconds}]
+        target, rows = self.prepared.task.target, [*history, last | record.metrics]
+        usual = shown_metrics(target, default_metric(target))
+        titles = list(dict.fromkeys(["epoch", "loss", *usual, "seconds", self.prepared.metric]))
+        write_csv(
+            path, titles, (["" if row.get(name) is None else round(row[name], 5) for name in titles] for row in rows)
+        )
+
+
+def _keep_only_the_checkpoint(draft: Path) -> None:
+    for leftover in draft.glob("*"):
+        if leftover.name != CHECKPOINT:
+            remove(leftover)

@@ -24,7 +24,7 @@ def has_weights(run: Run) -> bool:
 
 
 def in_16_bits(run: Run) -> bool:
-    return run.record.get("precision") in ("fp16", "bf16")
+    return run.record.precision in ("fp16", "bf16")
 
 
 def is_edited(run: Run, entry: ModelEntry) -> bool:
@@ -81,12 +81,12 @@ def load_model(run: Run, entry: ModelEntry | None = None, checkpoint_folders: Se
     )
     model = entry.new_model(build_settings(entry.kind.settings_type, run.recipe["settings"]), runtime)
     with _blaming(run):
-        model.load(run.folder / "weights", Context(seed=run.key.seed))
+        model.load(run.folder / "weights", Context(seed=run.key.seed, task=run.task))
     return model
 
 
 def _precision(run: Run) -> str:
-    """fp32 gives a pair one answer in any batch. Only a GPU gains enough from 16 bits to give that up."""
+    """fp32 gives a pair one prediction in any batch. Only a GPU gains enough from 16 bits to give that up."""
     if not in_16_bits(run):
         return "fp32"
     from kit.training.devices import gpu_count

@@ -9,20 +9,21 @@ from typing import Any
 from kit.core.failures import InputError, unknown
 from kit.core.files import read_json
 from kit.core.settings import build_settings
+from kit.core.task import Task
 from kit.data.augment import expand_augmentations
 from kit.data.countries import read_countries
 from kit.data.pairs import Pairs
-from kit.data.text import TextSteps, expand_steps
+from kit.data.text import TextSteps, expand_steps, steps_for
 from kit.members.teachers import Teachers
 from kit.models.base.managed import ManagedModel
-from kit.models.registry import MODELS, ModelChoice, ModelEntry, find_model
+from kit.models.registry import BASELINE, MODELS, ModelChoice, ModelEntry, find_model
 from kit.training.runtime import Runtime
 from kit.workspace.extras import describe_extra, load_extra
 from kit.workspace.layout import Workspace, as_name, check_format
-from kit.workspace.recipes import RecipeRecord, differences
+from kit.workspace.prepared import Prepared
+from kit.workspace.recipes import RecipeRecord, TrainingRecord, differences
 from kit.workspace.runs import Run
 
-Record = Mapping[str, Any]
 PRESETS = ("default", "paper")
 
 
@@ -41,14 +42,14 @@ class ModelRequest:
         own = {"model": self.entry.argument} if self.entry.file_hash else {}
         return {"preset": self.preset, "keys": sorted(self.values)} | own
 
-    def settings(self, earlier: Record | None = None) -> Any:
+    def settings(self, earlier: TrainingRecord | None = None) -> Any:
         """`earlier` is the record of a run or study that already has the name."""
         presets = self.entry.kind.presets
         values = {**presets.get("default", {}), **presets.get(self.preset, {})}
-        if earlier and self._is_model_of(earlier["recipe"]) and earlier.get("asked", {}).get("preset") == self.preset:
+        if earlier and self._is_model_of(earlier.recipe) and earlier.asked.get("preset") == self.preset:
             # What was a default when the name was made stays, even if this release has another default.
-            stored = with_later_settings(self.entry, earlier["recipe"]["settings"])
-            values |= {key: value for key, value in stored.items() if key not in earlier["asked"]["keys"]}
+            stored = with_later_settings(self.entry, earlier.recipe["settings"])
+            values |= {key: value for key, value in stored.items() if key not in earlier.asked["keys"]}
         settings = build_settings(self.entry.kind.settings_type, values | dict(self.values))
         expand_steps(settings.preprocess)
         expand_augmentations(settings.augment)
@@ -57,6 +58,17 @@ class ModelRequest:
     def _is_model_of(self, recipe: RecipeRecord) -> bool:
         """An edit of a user's model may be an edit of its defaults, which must then count."""
         return (recipe["model"], recipe.get("source", {}).get("file")) == (self.entry.recorded, self.entry.file_hash)
+
+    def check_serves(self, task: Task) -> None:
+        if self.entry.kind.serves(task):
+            return
+        way_out = (
+            "A model of your own says which tasks it can learn in its class method `serves(task)`"
+            if self.entry.file_hash
+            else f"Choose another model, such as {BASELINE}; `python -m kit.train --list` shows them all"
+        )
+        wanted = {"classes": "several classes", "graded": "grades"}.get(task.target.kind, "this task")
+        raise InputError(f"{self.entry.recorded} cannot learn {wanted}. {way_out}")
 
     def default_name(self) -> str:
         return as_name(self.entry.managed.run_name(self.settings()) or self.entry.recorded.rpartition(":")[2])
@@ -160,8 +172,10 @@ def stored_text_steps(run: Run) -> TextSteps:
     return TextSteps(tuple(run.recipe["text"]["steps"]), run.recipe["text"]["countries"])
 
 
-def make_recipe(workspace: Workspace, request: ModelRequest, earlier: Record | None = None) -> Recipe:
+def make_recipe(
+    workspace: Workspace, prepared: Prepared, request: ModelRequest, earlier: TrainingRecord | None = None
+) -> Recipe:
     settings = request.settings(earlier)
-    steps = expand_steps(settings.preprocess)
+    steps = steps_for(settings.preprocess, prepared.train.questions())
     countries = read_countries(workspace / "countries.csv") if "countries" in steps else {}
     return Recipe(request.entry, settings, TextSteps(steps, countries), extra=request.extra)

@@ -12,7 +12,7 @@ from kit.core.failures import InputError
 from kit.core.metrics import rounded
 from kit.data.folds import components
 from kit.data.pairs import Pairs
-from kit.members.fitter import valid_probabilities
+from kit.members.fitter import valid_predictions
 from kit.members.loading import check_weights, entry_for, is_edited, load_model, weight_bytes
 from kit.members.member import counted_keys, predicting_keys
 from kit.members.recipes import stored_text_steps
@@ -55,13 +55,15 @@ class _Models:
 
     def predict(self, runs: list[Run], pairs: Pairs) -> list[np.ndarray]:
         models = [self.model(run) for run in runs]
-        return [valid_probabilities(values, len(pairs)) for values in type(models[0]).predict_together(models, pairs)]
+        by_run = type(models[0]).predict_together(models, pairs)
+        return [valid_predictions(values, len(pairs), runs[0].task.target) for values in by_run]
 
     def predict_in_parts(
         self, runs: list[Run], pairs: Pairs, parts: list[np.ndarray], advance: Callable[[int], object]
     ) -> np.ndarray:
         """The predictions of each run. Their models are freed afterwards."""
-        predictions, steps, cut = np.empty((len(runs), len(pairs))), stored_text_steps(runs[0]), 0
+        predictions = np.empty((len(runs), *runs[0].task.target.shape(len(pairs))))
+        steps, cut = stored_text_steps(runs[0]), 0
         for rows in parts:
             part = pairs.take(rows.tolist()).map_text(steps)
             predictions[:, rows] = self.predict(runs, part)
@@ -175,7 +177,7 @@ class SavedModels:
 
 def _stored_test(prepared: Prepared, run: Run) -> np.ndarray | None:
     """None for a run that has lost its test predictions, or was made beside another test file."""
-    if run.record["hashes"].get("test") != prepared.hashes["test"]:
+    if run.record.hashes.get("test") != prepared.hashes["test"]:
         return None
     try:
         return run.test(prepared)

@@ -1,4 +1,4 @@
-"""Scores of out-of-fold predictions."""
+"""Scores of out-of-fold predictions. A pair that no run held out has NaN, and is not scored."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,35 +6,41 @@ from typing import Any
 
 import numpy as np
 
+from kit.core import metrics
 from kit.core.metrics import METRICS, best_threshold, decide
 from kit.workspace.prepared import Prepared
 
 
+def is_known(predictions: np.ndarray) -> np.ndarray:
+    """For each pair, whether it has a prediction."""
+    return np.isfinite(predictions if predictions.ndim == 1 else predictions[:, 0])
+
+
 def shown_metrics(prepared: Prepared) -> list[str]:
-    return list(dict.fromkeys(["accuracy", "f1", prepared.metric]))
+    return metrics.shown_metrics(prepared.task.target, prepared.metric)
 
 
 def held_out_predictions(prepared: Prepared, probabilities: np.ndarray) -> np.ndarray:
-    """Where the metric rewards a threshold, each fold gets the best one for the other folds."""
-    predictions, covered = decide(probabilities), np.isfinite(probabilities)
-    for fold in prepared.fold_numbers:
-        rows, others = prepared.rows_in(fold), covered & (prepared.folds != fold)
+    """The decided labels. Where the metric rewards a threshold, each fold gets the best one for the other folds."""
+    decided, known = prepared.task.target.decide(probabilities), is_known(probabilities)
+    for fold in prepared.fold_numbers if METRICS[prepared.metric].rewards_threshold else ():
+        rows, others = prepared.rows_in(fold), known & (prepared.folds != fold)
         threshold = best_threshold(prepared.train.labels[others], probabilities[others], prepared.metric)
-        predictions[rows] = decide(probabilities[rows], threshold)
-    return predictions
+        decided[rows] = decide(probabilities[rows], threshold)
+    return decided
 
 
 def held_out_scores(prepared: Prepared, probabilities: np.ndarray) -> dict[str, float | None]:
-    """The shown metrics, on the training rows whose probability is not NaN."""
-    rows = np.isfinite(probabilities)
+    """The shown metrics, pooled over the folds."""
+    rows = is_known(probabilities)
     scored = prepared.train.labels[rows], probabilities[rows], held_out_predictions(prepared, probabilities)[rows]
-    scores = {name: METRICS[name].quick_score(*scored) for name in shown_metrics(prepared)}
+    scores = {name: METRICS[name].score(*scored) for name in shown_metrics(prepared)}
     return {name: None if np.isnan(value) else value for name, value in scores.items()}
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A value for each training pair. Where no run held the pair out, its probability is NaN."""
+    """For each training pair, what was predicted (`probabilities`, or grades) and the label decided from that."""
 
     probabilities: np.ndarray
     predictions: np.ndarray
@@ -45,7 +51,7 @@ class HeldOut:
 
     @cached_property
     def rows(self) -> np.ndarray:
-        return np.flatnonzero(np.isfinite(self.probabilities))
+        return np.flatnonzero(is_known(self.probabilities))
 
     def described(self, prepared: Prepared) -> dict[str, Any]:
         """Every metric, with its interval."""

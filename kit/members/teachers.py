@@ -1,4 +1,4 @@
-"""`train --pseudo`: the test pairs that other runs are sure of, fold by fold.
+"""Teachers for `train --pseudo`: the test pairs that other runs are sure of, fold by fold.
 
 The mean over a teacher's folds has seen every label, so fold K may only learn from the teachers' runs of fold K.
 """
@@ -12,7 +12,7 @@ import numpy as np
 
 from kit.core.failures import InputError
 from kit.core.files import hash_values
-from kit.core.metrics import decide
+from kit.core.task import Target
 from kit.data.pairs import Pairs
 from kit.workspace.layout import Workspace, is_name
 from kit.workspace.prepared import Prepared
@@ -24,18 +24,19 @@ CONFIDENCE = 0.9
 
 @dataclass(frozen=True)
 class Teachers:
-    """`marks` has the hash of each `NAME:SEED`'s recipe, and `test` their mean probabilities for each fold."""
+    """`fingerprints` has the hash of each `NAME:SEED`'s recipe, and `test` their mean predictions for each fold."""
 
-    marks: dict[str, str]
+    fingerprints: dict[str, str]
     test: dict[int | None, np.ndarray]
 
     def as_record(self) -> dict[str, Any]:
-        return {"teachers": self.marks, "confidence": CONFIDENCE}
+        return {"teachers": self.fingerprints, "confidence": CONFIDENCE}
 
-    def sure_of(self, test: Pairs, fold: int | None) -> Pairs:
-        probabilities = self.test[fold]
-        rows = np.flatnonzero(np.maximum(probabilities, 1 - probabilities) >= CONFIDENCE)
-        return replace(test, labels=decide(probabilities)).take(rows.tolist())
+    def labelled(self, test: Pairs, fold: int | None, target: Target) -> Pairs:
+        """The test pairs whose label they are sure of. A grade has no certainty, so every pair gets theirs."""
+        labels = target.decide(self.test[fold])
+        doubt = np.abs(self.test[fold] - target.as_predictions(labels)).reshape(len(test), -1).max(1)
+        return replace(test, labels=labels).take(np.flatnonzero(1 - doubt >= CONFIDENCE).tolist())
 
 
 def load_teachers(
@@ -56,16 +57,16 @@ def load_teachers(
         seeds[run.key.name][run.key.seed].append(run)
     test = {
         fold: np.mean(
-            [np.mean([_opinion(own, fold, prepared) for own in name.values()], 0) for name in seeds.values()], 0
+            [np.mean([_of_one_seed(own, fold, prepared) for own in name.values()], 0) for name in seeds.values()], 0
         )
         for fold in folds
     }
-    marks = {
+    fingerprints = {
         f"{name}:{seed}": hash_values(without_places(own[0].recipe))[:16]
         for name in seeds
         for seed, own in seeds[name].items()
     }
-    return Teachers(marks, test)
+    return Teachers(fingerprints, test)
 
 
 def _check_name(workspace: Workspace, name: str, student: str) -> None:
@@ -77,14 +78,14 @@ def _check_name(workspace: Workspace, name: str, student: str) -> None:
         )
 
 
-def _opinion(runs: Sequence[Run], fold: int | None, prepared: Prepared) -> np.ndarray:
+def _of_one_seed(runs: Sequence[Run], fold: int | None, prepared: Prepared) -> np.ndarray:
     """What the runs of one seed say. A full run has no score to spoil, so it may also learn from all the folds."""
     by_fold = {run.key.fold: run for run in runs}
     needed = prepared.fold_numbers if fold is None and None not in by_fold else [fold]
     if any(number not in by_fold for number in needed):
         key, lacking = runs[0].key, [number for number in prepared.fold_numbers if number not in by_fold]
         raise InputError(
-            f"the teacher {key.name}:{key.seed} lacks fold {', '.join(map(str, lacking))}, and a fold may only learn "
+            f"the teacher {key.seed_key} lacks fold {', '.join(map(str, lacking))}, and a fold may only learn "
             f"from its teachers' runs of that fold. Complete it with "
             f"`{runs[0].command('--seed', key.seed, '--fold', *lacking)}`"
         )

@@ -77,7 +77,7 @@ def _doubts(answers: StoredPredictions, name: str, is_blend: bool) -> list[str]:
     runs = (run for seed in answers.seeds if seed.name == name for run in seed.runs.values())
     if is_blend:
         return answers.blends[name].optimistic
-    records = [run.record for run in runs]
+    records = [run.record.to_json() for run in runs]
     return list(dict.fromkeys(sentence for record in records for sentence in record.get("optimistic", [])))
 
 
@@ -169,7 +169,7 @@ def _alignment(seeds: list[SeedRuns], prepared: Prepared) -> dict[str, Any] | No
     runs = [run for seed in seeds for run in seed.runs.values() if run.key.fold is not None and has_weights(run)]
     aligning = {name for name, model in MODELS.items() if model.aligns_words}
     candidates = [run for run in runs if run.recipe["model"] in aligning]
-    run = max(candidates, key=lambda run: run.record.get("metrics", {}).get("accuracy", 0), default=None)
+    run = max(candidates, key=lambda run: run.record.metrics.get("accuracy", 0), default=None)
     if run is None:
         return None
     try:

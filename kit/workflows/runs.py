@@ -52,7 +52,7 @@ def list_runs(workspace: Workspace, prepared: Prepared, names: Sequence[str]) ->
                 "seed": seed.seed,
                 "folds": ",".join("full" if fold is None else str(fold) for fold in seed.runs),
                 **held_out_scores(prepared, seed.out_of_fold),
-                "seconds": round(sum(run.record.get("train_seconds", 0) for run in runs)),
+                "seconds": round(sum(run.record.train_seconds for run in runs)),
                 "differing settings": differing[seed.name],
             }
         )

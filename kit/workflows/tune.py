@@ -1,5 +1,7 @@
 """`tune`: an Optuna study over the search space that a model declares."""
 
+import math
+import statistics
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,16 +21,29 @@ from kit.core.metrics import METRICS
 from kit.core.results import FileResult
 from kit.members.fitter import Fitter
 from kit.members.fold_loop import TrainOptions
-from kit.members.recipes import ModelRequest, Record, make_recipe
+from kit.members.recipes import ModelRequest, make_recipe
 from kit.models import Range
 from kit.training.runtime import Runtime
 from kit.workspace.journal import Journal
-from kit.workspace.layout import FORMAT, check_name, read_record
+from kit.workspace.layout import FORMAT, check_name
 from kit.workspace.prepared import Prepared
+from kit.workspace.recipes import TrainingRecord
+from kit.workspace.records import load_record
 from kit.workspace.runs import train_command
 
 _COUNTED = (TrialState.COMPLETE, TrialState.PRUNED, TrialState.RUNNING)
 _STEPS_PER_FOLD = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyRecord(TrainingRecord):
+    folds: list[int]
+    metric: str | None = None
+
+    @classmethod
+    def upgraded(cls, raw: dict[str, Any]) -> dict[str, Any]:
+        """The first release did not note which settings were asked for, so its studies keep them all."""
+        return {"asked": {"preset": "default", "keys": []}, "hashes": {}} | raw
 
 
 @dataclass
@@ -50,16 +65,23 @@ class Study:
         """Slow the first time: it fetches the model's checkpoint or pretrains its embeddings."""
         self._check_request()
         self.earlier = self._stored()
-        self.base = Fitter(self.prepared, make_recipe(self.workspace, self.request, self.earlier), self.runtime)
+        self.base = Fitter(
+            self.prepared, make_recipe(self.workspace, self.prepared, self.request, self.earlier), self.runtime
+        )
         self._refuse_changes(sources_known=False)
         self.base.fetch_pretrained()
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         with self._turn():
             self._refuse_changes()
             if not self._stored():
-                record = {"format": FORMAT, "recipe": self.base.recipe.as_record(), "asked": self.request.asked}
-                setup = {"hashes": self.prepared.hashes, "folds": list(self.folds), "metric": self.metric.name}
-                write_json(self.folder / "study.json", record | setup)
+                record = StudyRecord(
+                    recipe=self.base.recipe.as_record(),
+                    hashes=self.prepared.hashes,
+                    asked=self.request.asked,
+                    folds=list(self.folds),
+                    metric=self.metric.name,
+                )
+                write_json(self.folder / "study.json", record.to_json())
             self.study = optuna.create_study(
                 storage=JournalStorage(Journal(self.workspace, self.name)),
                 study_name="study",
@@ -70,6 +92,7 @@ class Study:
             self.space = self._space()
 
     def _check_request(self) -> None:
+        self.request.check_serves(self.prepared.task)
         TrainOptions(folds=self.folds).keys(self.name, self.prepared)
         if not self.folds:
             raise InputError("a study needs at least one --fold to score its trials on")
@@ -82,23 +105,20 @@ class Study:
     def _turn(self) -> Any:
         return self.workspace.lock(f"study.{self.name}")
 
-    def _stored(self) -> Record | None:
-        if not (path := self.folder / "study.json").exists():
-            return None
-        record = read_record(path, {"recipe": dict, "folds": list}, "Start another study with --name")
-        # The first release did not note which settings were asked for, so its studies keep them all.
-        return {"asked": {"preset": "default", "keys": []}} | record
+    def _stored(self) -> StudyRecord | None:
+        path = self.folder / "study.json"
+        return load_record(path, StudyRecord, "Start another study with --name") if path.exists() else None
 
     def _refuse_changes(self, *, sources_known: bool = True) -> None:
         if not (stored := self._stored()):
             return
-        changed = self.base.recipe.differences_from(stored["recipe"], sources_known=sources_known)
-        if stored.get("hashes") != self.prepared.hashes:
+        changed = self.base.recipe.differences_from(stored.recipe, sources_known=sources_known)
+        if stored.hashes != self.prepared.hashes:
             changed.append("the data or its folds")
-        if stored["folds"] != list(self.folds):
-            changed.append(f"--fold: {stored['folds']} -> {list(self.folds)}")
-        if stored.get("metric") != self.metric.name:
-            changed.append(f"the workspace's metric: {stored.get('metric')} -> {self.metric.name}")
+        if stored.folds != list(self.folds):
+            changed.append(f"--fold: {stored.folds} -> {list(self.folds)}")
+        if stored.metric != self.metric.name:
+            changed.append(f"the workspace's metric: {stored.metric} -> {self.metric.name}")
         if changed:
             raise InputError(
                 f"the study {self.name} was begun in another way ({'; '.join(changed)}), so its trials cannot be "
@@ -151,12 +171,12 @@ class Study:
 
     def _objective(self, trial: optuna.Trial) -> float:
         request = replace(self.request, values=dict(self.request.values) | trial.params)
-        recipe = make_recipe(self.workspace, request, self.earlier)
+        recipe = make_recipe(self.workspace, self.prepared, request, self.earlier)
         trial.set_user_attr("settings", asdict(recipe.settings))
         fitter, scores = replace(self.base, recipe=recipe), list[float]()
 
         def watch(epoch: int, held_out: dict[str, float]) -> None:
-            trial.report(held_out[self.metric.name], len(scores) * _STEPS_PER_FOLD + epoch)
+            trial.report(held_out.get(self.metric.name, math.nan), len(scores) * _STEPS_PER_FOLD + epoch)
             if trial.should_prune():
                 raise optuna.TrialPruned
 
@@ -165,10 +185,12 @@ class Study:
                 raise TimeLimitReached
             fit = fitter.fit(fold, 0, f"trial {trial.number}", watch=watch)
             held_out = fitter.score(fold, fit.out_of_fold)
+            if self.metric.name not in held_out:
+                raise optuna.TrialPruned(f"since its predictions have no {self.metric.name}")
             if fold != self.folds[-1]:
                 watch(_STEPS_PER_FOLD - 1, held_out)
             scores.append(held_out[self.metric.name])
-        return sum(scores) / len(scores)
+        return statistics.fmean(scores, [len(self.prepared.rows_in(fold)) for fold in self.folds])
 
     def result(self) -> FileResult:
         path, model, metric = self.folder / "best.json", self.request.entry.recorded, self.metric.name

@@ -5,15 +5,26 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kit.core.failures import InputError
-from kit.core.files import read_json, write_json
-from kit.data.pairs import Pairs, labelled_pairs, rows_of
+from kit.core.files import hash_values, read_json, write_json
+from kit.data.pairs import Pairs, rows_of
 from kit.workspace.layout import FORMAT, Workspace
-from kit.workspace.prepared import hash_training_pairs
+
+
+def _columns(pairs: Pairs) -> dict[str, list[Any]]:
+    return {name: values.tolist() for name, values in pairs.columns.items()}
+
+
+def _hash(pairs: Pairs) -> str:
+    return hash_values(
+        [pairs.first, pairs.second, pairs.labels.tolist(), *([_columns(pairs)] if pairs.columns else [])]
+    )
 
 
 def describe_extra(pairs: Pairs) -> dict[str, Any]:
-    return {"pairs": len(pairs), "sha256": hash_training_pairs(pairs)}
+    return {"pairs": len(pairs), "sha256": _hash(pairs)}
 
 
 def _place(workspace: Workspace, sha256: str) -> Path:
@@ -22,15 +33,19 @@ def _place(workspace: Workspace, sha256: str) -> Path:
 
 def _stored(workspace: Workspace, sha256: str) -> Pairs | None:
     with suppress(OSError, ValueError, LookupError, TypeError):
-        pairs = labelled_pairs(read_json(_place(workspace, sha256))["pairs"])
-        if hash_training_pairs(pairs) == sha256:
+        stored = read_json(_place(workspace, sha256))
+        first, second, labels = map(list, zip(*stored["pairs"], strict=True))
+        columns = {name: np.array(values, dtype=object) for name, values in stored.get("columns", {}).items()}
+        pairs = Pairs(first, second, np.array(labels), columns)
+        if _hash(pairs) == sha256:
             return pairs
     return None
 
 
 def keep_extra(workspace: Workspace, pairs: Pairs) -> None:
-    if _stored(workspace, sha256 := hash_training_pairs(pairs)) is None:
-        write_json(_place(workspace, sha256), {"format": FORMAT, "pairs": rows_of(pairs)})
+    if _stored(workspace, sha256 := _hash(pairs)) is None:
+        columns = {"columns": _columns(pairs)} if pairs.columns else {}
+        write_json(_place(workspace, sha256), {"format": FORMAT, "pairs": rows_of(pairs)} | columns)
 
 
 def load_extra(workspaces: Sequence[Workspace], sha256: str) -> Pairs:

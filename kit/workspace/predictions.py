@@ -1,45 +1,68 @@
-"""Files of probabilities and submissions. Rows are always joined by id."""
+"""Files of predictions. Rows are always joined by id."""
 
-import re
+import csv
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from kit.core.files import write_csv
 from kit.core.metrics import DECIMALS
+from kit.core.task import Binary, Classes, Graded, Target
 from kit.data.tables import ReadOptions, columns, read_table
 
-_WRITTEN_ROW = re.compile(rf"^([\w.-]+),(0\.\d{{{DECIMALS}}}|1\.0{{{DECIMALS}}})$", re.MULTILINE | re.ASCII)
+_BINARY = Binary()
+
+
+def _value_columns(target: Target) -> list[columns.Column]:
+    if isinstance(target, Classes):
+        titles = [f"probability_{name}" for name in target.names]
+        return [replace(columns.PROBABILITY, role=title, names=(title,)) for title in titles]
+    if isinstance(target, Graded):
+        return [columns.Column("grade", ("grade",), columns.parse_number, "a number")]
+    return [columns.PROBABILITY]
+
+
+def titled_predictions(values: np.ndarray, target: Target) -> dict[str, np.ndarray]:
+    """By their title in files and frames: `probability`, `grade`, or `probability_NAME` for each class."""
+    titles = [column.role for column in _value_columns(target)]
+    return dict(zip(titles, values.reshape(len(values), target.outputs).T, strict=True))
 
 
 def write_probabilities(
-    path: Path, ids: Sequence[object], probabilities: np.ndarray, predictions: np.ndarray | None = None
+    path: Path,
+    ids: Sequence[object],
+    values: np.ndarray,
+    decided: np.ndarray | None = None,
+    target: Target = _BINARY,
 ) -> None:
-    header, values = ["id", "probability"], [ids, [f"{value:.{DECIMALS}f}" for value in probabilities.tolist()]]
-    if predictions is not None:
-        header, values = [*header, "prediction"], [*values, predictions.tolist()]
-    write_csv(path, header, zip(*values, strict=True))
+    cells: dict[str, Sequence[object]] = {"id": ids}
+    for title, column in titled_predictions(values, target).items():
+        cells[title] = [f"{value:.{DECIMALS}f}" for value in column.tolist()]
+    if decided is not None:
+        cells["prediction"] = decided.tolist()
+    write_csv(path, list(cells), zip(*cells.values(), strict=True))
 
 
-def _as_written(path: Path, ids: Sequence[str]) -> np.ndarray | None:
+def _as_written(path: Path, ids: Sequence[str], wanted: list[columns.Column]) -> np.ndarray | None:
     """A file that is still as the kit wrote it, read several times faster than a table of unknown form."""
     try:
-        if path.stat().st_size != len("id,probability\n") + sum(map(len, ids)) + len(ids) * (DECIMALS + 4):
-            return None
-        header, _, body = path.read_text(encoding="ascii").partition("\n")
-    except (OSError, UnicodeDecodeError):
+        with path.open(encoding="utf-8", newline="") as file:
+            (_, *found), *others = zip(*csv.reader(file), strict=True)
+        values = np.array([column[1:] for column in others], dtype=np.float64)
+        is_whole = [column[0] for column in others] == [column.role for column in wanted] and found == list(ids)
+        extremes = [str(value) for value in (values.min(), values.max())]
+    except (OSError, ValueError, csv.Error):
         return None
-    rows = _WRITTEN_ROW.findall(body)
-    if header != "id,probability" or not rows or [row[0] for row in rows] != list(ids):
-        return None
-    return np.array([float(row[1]) for row in rows])
+    return values if is_whole and all(map(wanted[0].accepts, extremes)) else None
 
 
 def read_probabilities(
-    path: Path, ids: Sequence[str], described: str, options: ReadOptions | None = None
+    path: Path, ids: Sequence[str], described: str, options: ReadOptions | None = None, target: Target = _BINARY
 ) -> np.ndarray:
-    if options is None and (written := _as_written(path, ids)) is not None:
-        return written
-    table = read_table(path, (columns.ID, columns.PROBABILITY), options)
-    return np.array(table.parse("probability"))[table.order_of(ids, described)]
+    wanted = _value_columns(target)
+    if options is not None or (values := _as_written(path, ids, wanted)) is None:
+        table = read_table(path, (columns.ID, *wanted), options)
+        values = np.array([table.parse(column.role) for column in wanted])[:, table.order_of(ids, described)]
+    return values.T.reshape(target.shape(len(ids)))

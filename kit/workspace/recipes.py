@@ -1,10 +1,26 @@
 """Recipes as runs and studies record them: when two are the same, and how they differ."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
+
+from kit.workspace.records import Record
 
 RecipeRecord = Mapping[str, Any]
 CLASS_PREFIX = "class:"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingRecord(Record):
+    """What a run and a study share. `asked` has the preset, and the keys of the settings that the user gave."""
+
+    recipe: dict[str, Any]
+    hashes: dict[str, str]
+    asked: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.recipe.get("model"), str) or not isinstance(self.recipe.get("settings"), dict):
+            raise TypeError("a recipe needs a model and its settings")
 
 
 def _extra_pairs(recipe: RecipeRecord) -> str:
@@ -14,7 +30,7 @@ def _extra_pairs(recipe: RecipeRecord) -> str:
 
 def _teachers(recipe: RecipeRecord) -> str:
     teachers = recipe.get("pseudo", {}).get("teachers", {})
-    return " ".join(f"{seed} (recipe {mark[:8]})" for seed, mark in sorted(teachers.items())) or "none"
+    return " ".join(f"{seed} (recipe {sha[:8]})" for seed, sha in sorted(teachers.items())) or "none"
 
 
 def differences(old: RecipeRecord, new: RecipeRecord, *, sources_known: bool = True) -> list[str]:

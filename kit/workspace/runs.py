@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,17 @@ import numpy as np
 
 from kit.core.failures import InputError, unknown
 from kit.core.files import move_into_place, remove, write_json
-from kit.workspace.layout import FORMAT, DamagedRecord, Workspace, check_name, is_name, read_record
+from kit.core.task import Task
+from kit.workspace.layout import DamagedRecord, Workspace, check_name, is_name
 from kit.workspace.predictions import read_probabilities, write_probabilities
 from kit.workspace.prepared import Prepared
-from kit.workspace.recipes import CLASS_PREFIX, differences
+from kit.workspace.recipes import CLASS_PREFIX, TrainingRecord, differences
+from kit.workspace.records import load_record
 
 EXTERNAL = "external"
 CHECKPOINT = "checkpoint.safetensors"
 _ASIDE, _DISCARDED = ".aside", ".discarded"
 _RUN_FOLDER = re.compile(r"([^/]+)/(?:\.aside/)?seed(0|[1-9]\d*)[/.](?:full|fold(0|[1-9]\d*))")
-_RECORD_KEYS: dict[str, type] = {"recipe": dict, "hashes": dict}
 
 
 @dataclass(frozen=True, order=True)
@@ -73,9 +74,9 @@ class RunKey:
         aside = self.aside(workspace)
         return aside if aside.exists() else self.home(workspace)
 
-    def draft_folder(self, workspace: Workspace, mark: str) -> Path:
-        """Where the run is built. The mark stands for its recipe and data, so only the same work resumes it."""
-        return self.home(workspace).with_name(f"partial-{self.part}-{mark}")
+    def draft_folder(self, workspace: Workspace, fingerprint: str) -> Path:
+        """Where the run is built. The fingerprint is of its recipe and data, so only the same work resumes it."""
+        return self.home(workspace).with_name(f"partial-{self.part}-{fingerprint}")
 
     @property
     def lock_name(self) -> str:
@@ -86,11 +87,36 @@ class RunKey:
         return ["--seed", self.seed, *(["--full"] if self.fold is None else ["--fold", self.fold])]
 
 
+@dataclass(frozen=True, kw_only=True)
+class RunRecord(TrainingRecord):
+    """A run.json. `files` and `optimistic` are about a run that was added from files."""
+
+    # What the model needs to be loaded again. A plain binary task is not stored.
+    task: dict[str, Any] | None = None
+    metrics: dict[str, Any] = field(default_factory=dict)
+    train_seconds: float = 0
+    total_seconds: float = 0
+    cut_pairs: int | None = None
+    added_pairs: dict[str, int] = field(default_factory=dict)
+    # The steps at which the time moved the schedule on, and to what share of it.
+    clock: list[Any] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+    device: str | None = None
+    precision: str | None = None
+    threads: int | None = None
+    external: bool | None = None
+    files: dict[str, str] = field(default_factory=dict)
+    optimistic: list[str] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_json().items() if value not in ({}, []) or key == "metrics"}
+
+
 @dataclass(frozen=True)
 class Run:
     workspace: Workspace
     key: RunKey
-    record: dict[str, Any]
+    record: RunRecord
 
     @property
     def folder(self) -> Path:
@@ -98,15 +124,19 @@ class Run:
 
     @property
     def recipe(self) -> dict[str, Any]:
-        return self.record["recipe"]
+        return self.record.recipe
+
+    @property
+    def task(self) -> Task:
+        return Task.from_json(self.record.task) if self.record.task else Task()
 
     def command(self, *flags: object) -> str:
         """The command that makes more runs of this name."""
         if self.recipe["model"] == EXTERNAL:
-            files = self.record.get("files", {})
+            files = self.record.files
             given = ["--oof", files.get("oof", "oof.csv"), "--test", files.get("test", "test.csv")]
             return self.workspace.command("add", "--name", self.key.name, *given, "--seed", self.key.seed, "--force")
-        asked = self.record.get("asked", {})
+        asked = self.record.asked
         plain = asked.get("preset") == "default" and not asked.get("keys") and not {"extra", "pseudo"} & {*self.recipe}
         config = [] if plain else ["--config", self.folder / "run.json"]
         name = [] if self.key.name == self.recipe["model"] else ["--name", self.key.name]
@@ -117,7 +147,7 @@ class Run:
         return InputError(f"the run {self.key} is damaged: {fault}. Repair it with `{repair}`")
 
     def check_data(self, prepared: Prepared) -> None:
-        if differing := [part for part, value in prepared.hashes.items() if self.record["hashes"].get(part) != value]:
+        if differing := [part for part, value in prepared.hashes.items() if self.record.hashes.get(part) != value]:
             raise InputError(
                 f"the run {self.key} was made on other data or folds (the hash of {' and '.join(differing)} differs). "
                 f"Prepare the data that it was made on, move {self.key.home(self.workspace).parents[1]} away, "
@@ -126,15 +156,15 @@ class Run:
 
     def out_of_fold(self, prepared: Prepared) -> np.ndarray:
         rows = [] if self.key.fold is None else prepared.rows_in(self.key.fold).tolist()
-        return self._read("oof.csv", list(map(str, rows)), f"pairs of fold {self.key.fold}")
+        return self._read("oof.csv", list(map(str, rows)), f"pairs of fold {self.key.fold}", prepared.task)
 
     def test(self, prepared: Prepared) -> np.ndarray:
-        return self._read("test.csv", prepared.test_ids, "test pairs")
+        return self._read("test.csv", prepared.test_ids, "test pairs", prepared.task)
 
-    def _read(self, file: str, ids: list[str], described: str) -> np.ndarray:
+    def _read(self, file: str, ids: list[str], described: str, task: Task) -> np.ndarray:
         path = self.folder / file
         try:
-            probabilities = read_probabilities(path, ids, described)
+            probabilities = read_probabilities(path, ids, described, target=task.target)
         except InputError as error:
             raise self.damaged(error) from None
         # A cut inside the last number leaves a table that still parses.
@@ -188,18 +218,15 @@ def select_keys(workspace: Workspace, words: Sequence[str]) -> list[RunKey]:
 
 
 def _read_run(workspace: Workspace, key: RunKey) -> Run:
-    path = key.folder(workspace) / "run.json"
-    record = read_record(path, _RECORD_KEYS, "")
-    if not isinstance(record["recipe"].get("model"), str) or not isinstance(record["recipe"].get("settings"), dict):
-        raise DamagedRecord(path)
-    return Run(workspace, key, record)
+    return Run(workspace, key, load_record(key.folder(workspace) / "run.json", RunRecord))
 
 
 def load_run(workspace: Workspace, key: RunKey) -> Run:
     with suppress(DamagedRecord):
         return _read_run(workspace, key)
     # Any sound run of the name knows the recipe that the damaged one has lost.
-    stand_in = Run(workspace, key, {"recipe": {"model": key.name}, "asked": {"preset": "default"}})
+    guessed = RunRecord(recipe={"model": key.name, "settings": {}}, hashes={}, asked={"preset": "default"})
+    stand_in = Run(workspace, key, guessed)
     for sibling in run_keys(workspace, key.name):
         with suppress(DamagedRecord):
             stand_in = _read_run(workspace, sibling)
@@ -226,8 +253,8 @@ def check_one_recipe(runs: Iterable[Run]) -> None:
         folds = [run.key.fold for run in odd if run.key.seed == first.seed and run.key.fold is not None]
         flags = ["--seed", first.seed, "--fold", *folds] if folds else first.flags
         # With nothing asked for, the command names the recipe by its file.
-        asked = {key: value for key, value in usual.record.get("asked", {}).items() if key == "model"}
-        repair = replace(usual, record=usual.record | {"asked": asked}).command(*flags, "--force")
+        asked = {key: value for key, value in usual.record.asked.items() if key == "model"}
+        repair = replace(usual, record=replace(usual.record, asked=asked)).command(*flags, "--force")
         raise InputError(
             f"the name {name} holds runs of two recipes: {first} differs from {usual.key} "
             f"({'; '.join(differences(usual.recipe, odd[0].recipe))}). Move {odd[0].folder} away, "
@@ -236,13 +263,14 @@ def check_one_recipe(runs: Iterable[Run]) -> None:
 
 
 def write_run(
-    draft: Path, key: RunKey, prepared: Prepared, out_of_fold: np.ndarray, test: np.ndarray, record: dict[str, Any]
+    draft: Path, key: RunKey, prepared: Prepared, out_of_fold: np.ndarray, test: np.ndarray, record: RunRecord
 ) -> None:
+    target = prepared.task.target
     if key.fold is not None:
-        write_probabilities(draft / "oof.csv", prepared.rows_in(key.fold).tolist(), out_of_fold)
-    write_probabilities(draft / "test.csv", prepared.test_ids, test)
-    identity = {"format": FORMAT, "name": key.name, "seed": key.seed, "fold": key.fold, "hashes": prepared.hashes}
-    write_json(draft / "run.json", identity | record)
+        write_probabilities(draft / "oof.csv", prepared.rows_in(key.fold).tolist(), out_of_fold, target=target)
+    write_probabilities(draft / "test.csv", prepared.test_ids, test, target=target)
+    identity = {"format": record.format, "name": key.name, "seed": key.seed, "fold": key.fold}
+    write_json(draft / "run.json", identity | record.to_json())
 
 
 def publish_together(workspace: Workspace, finished: Mapping[RunKey, Path], replaced: Iterable[RunKey] = ()) -> None:

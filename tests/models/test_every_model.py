@@ -67,14 +67,14 @@ def test_every_trainable_parameter_gets_a_gradient(runs):
 
 
 def test_learns(runs):
-    assert runs[0].record["metrics"]["accuracy"] >= 0.75
+    assert runs[0].record.metrics["accuracy"] >= 0.75
 
 
 def test_is_repeatable_and_blind_to_its_held_out_labels(runs):
     plain, flipped = runs
     for file in ("oof.csv", "test.csv"):
         assert (plain.folder / file).read_bytes() == (flipped.folder / file).read_bytes()
-    assert flipped.record["metrics"]["accuracy"] == pytest.approx(1 - plain.record["metrics"]["accuracy"])
+    assert flipped.record.metrics["accuracy"] == pytest.approx(1 - plain.record.metrics["accuracy"])
 
 
 def test_saved_weights_give_the_stored_predictions(runs, toy_data, tmp_path):

@@ -111,7 +111,7 @@ def test_another_architecture_takes_the_plain_path_in_bf16_and_then_fp32(toy, tm
     for fold, precision in enumerate(["bf16", "fp32"]):
         assert api.train("transformer", fold=fold, settings=settings, precision=precision).rows[0]["accuracy"] > 0.75
     runs = load_runs(Workspace.at("."))
-    assert [run.record["precision"] for run in runs] == ["bf16", "fp32"]
+    assert [run.record.precision for run in runs] == ["bf16", "fp32"]
     assert not load_model(runs[0]).network.fast
 
 

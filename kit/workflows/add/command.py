@@ -20,6 +20,7 @@ from kit.workspace.prepared import Prepared, own_train_ids
 from kit.workspace.runs import (
     EXTERNAL,
     RunKey,
+    RunRecord,
     load_run,
     publish_together,
     run_keys,
@@ -47,13 +48,13 @@ def add(workspace: Workspace, prepared: Prepared, options: AddOptions) -> Result
     out_of_fold, test = _read(workspace, prepared, options, notes)
     doubts = scales.differing_scales(options.name, out_of_fold, test)
     files = {"oof": options.oof, "test": options.test}
-    record = {
-        "recipe": {"model": EXTERNAL, "settings": {}},
-        "external": True,
-        "train_seconds": 0,
-        "files": {part: str(source) for part, source in files.items() if isinstance(source, Path)},
-        "optimistic": doubts,
-    }
+    record = RunRecord(
+        recipe={"model": EXTERNAL, "settings": {}},
+        hashes=prepared.hashes,
+        external=True,
+        files={part: str(source) for part, source in files.items() if isinstance(source, Path)},
+        optimistic=doubts,
+    )
     rows = _store(workspace, prepared, options, out_of_fold, test, record)
     if METRICS[prepared.metric].rewards_threshold:
         notes.append("These scores cut the probabilities at 0.5; `blend` fits the threshold.")
@@ -110,7 +111,7 @@ def _replaced_runs(workspace: Workspace, prepared: Prepared, options: AddOptions
                 raise
             replaced.append(key)
             continue
-        if key.seed == options.seed or run.recipe["model"] != EXTERNAL or run.record["hashes"] != prepared.hashes:
+        if key.seed == options.seed or run.recipe["model"] != EXTERNAL or run.record.hashes != prepared.hashes:
             replaced.append(key)
     if replaced and not options.force:
         raise InputError(
@@ -125,7 +126,7 @@ def _store(
     options: AddOptions,
     out_of_fold: np.ndarray,
     test: np.ndarray,
-    record: dict[str, Any],
+    record: RunRecord,
 ) -> list[dict[str, Any]]:
     rows, drafts = [], {}
     with workspace.lock(options.name):
@@ -135,7 +136,7 @@ def _store(
             key, held_out = RunKey(options.name, options.seed, fold), prepared.rows_in(fold)
             drafts[key] = key.draft_folder(workspace, EXTERNAL)
             scores = prepared.bootstrap(held_out).describe(decide(out_of_fold[held_out]), out_of_fold[held_out])
-            write_run(drafts[key], key, prepared, out_of_fold[held_out], test, record | {"metrics": scores})
+            write_run(drafts[key], key, prepared, out_of_fold[held_out], test, replace(record, metrics=scores))
             shown = {metric: scores[metric] for metric in ("accuracy", "f1", prepared.metric)}
             rows.append({"name": key.name, "seed": key.seed, "fold": fold} | shown)
         publish_together(workspace, drafts, replaced)

@@ -95,6 +95,6 @@ def describe_member(workspace: Workspace, prepared: Prepared, candidate: Candida
     records = [
         load_run(workspace, RunKey(candidate.name, candidate.seed, fold)).record for fold in prepared.fold_numbers
     ]
-    metric = prepared.metric if all(prepared.metric in record["metrics"] for record in records) else "accuracy"
-    mean = np.mean([record["metrics"][metric] for record in records])
-    return f"{candidate}: {metric} {mean:.4f}, {sum(record.get('total_seconds', 0) for record in records):.0f} s"
+    metric = prepared.metric if all(prepared.metric in record.metrics for record in records) else "accuracy"
+    mean = np.mean([record.metrics[metric] for record in records])
+    return f"{candidate}: {metric} {mean:.4f}, {sum(record.total_seconds for record in records):.0f} s"

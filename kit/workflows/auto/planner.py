@@ -30,7 +30,7 @@ _SAFETY = 1.05
 
 def probe(workspace: Workspace, prepared: Prepared, candidate: Candidate, rows: int) -> float:
     """Seconds per training pair in the fastest epoch of a real, small fit. An even smaller one pays for imports."""
-    recipe = make_recipe(workspace, candidate.request)
+    recipe = make_recipe(workspace, prepared, candidate.request)
     order = np.random.default_rng(0).permutation(len(prepared.train))
     both_labels = [int(np.argmax(prepared.train.labels == label)) for label in (0, 1)]
     # A network's step costs more with a larger vocabulary, so it gets one of a realistic size.
@@ -102,5 +102,5 @@ class Planner:
 
     def learn_from(self, run: Run) -> None:
         """A first run's total also holds the shared work, so what it spent beside training counts only in part."""
-        training, total = run.record["train_seconds"], run.record["total_seconds"]
+        training, total = run.record.train_seconds, run.record.total_seconds
         self._measured[run.key.name] = min(total, 1.1 * training + _SECONDS_PER_RUN)

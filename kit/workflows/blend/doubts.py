@@ -47,6 +47,6 @@ def reasons_for_doubt(prepared: Prepared, seeds: Sequence[SeedRuns], fitted: Fit
     reasons = prepared.links.warnings()
     for seed in seeds:
         if fitted.uses(str(seed)):
-            reasons += [reason for run in seed.runs.values() for reason in run.record.get("optimistic", ())]
+            reasons += [reason for run in seed.runs.values() for reason in run.record.optimistic]
             reasons += too_good(seed, seeds)
     return list(dict.fromkeys(reasons))

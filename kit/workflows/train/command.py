@@ -7,6 +7,7 @@ from kit.core.console import log
 from kit.core.failures import TimeLimitReached
 from kit.core.results import Result
 from kit.members.fold_loop import FoldLoop, TrainOptions
+from kit.members.member import seeds_of
 from kit.members.recipes import ModelRequest
 from kit.training import distributed, pool
 from kit.training.runtime import Runtime
@@ -14,7 +15,7 @@ from kit.workflows.train import sharing
 from kit.workflows.train.display import RunsDisplay
 from kit.workflows.train.summary import summarise
 from kit.workspace.prepared import Prepared
-from kit.workspace.runs import load_run, run_keys
+from kit.workspace.runs import run_keys
 
 
 def train(prepared: Prepared, request: ModelRequest, options: TrainOptions, runtime: Runtime) -> Result:
@@ -38,7 +39,7 @@ def _result(loop: FoldLoop) -> Result:
             "Run the same command to go on; in a new workspace, add --from with this one"
         )
     return distributed.leader_does(
-        lambda: summarise([load_run(loop.workspace, key) for key in loop.keys], loop.trained, loop.prepared)
+        lambda: summarise(seeds_of(loop.workspace, loop.prepared, loop.keys), loop.trained, loop.prepared)
     )
 
 

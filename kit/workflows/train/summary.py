@@ -1,36 +1,46 @@
 """The table that `train` ends with."""
 
 from collections.abc import Container, Sequence
-from statistics import fmean
 from typing import Any
 
-from kit.core.metrics import all_scores
+from kit.core.console import format_cell
+from kit.core.metrics import all_scores, shown_metrics
 from kit.core.results import Result
+from kit.members.member import Member, SeedRuns
+from kit.members.scores import held_out_scores
 from kit.workspace.prepared import Prepared
 from kit.workspace.runs import Run, RunKey
 
 
-def _scores(run: Run, prepared: Prepared) -> dict[str, Any]:
-    stored = run.record.get("metrics", {})
-    if run.key.fold is None or prepared.metric in stored:
-        return stored
-    # The first release stored only the scores that need no probabilities.
-    return all_scores(prepared.train.labels[prepared.rows_in(run.key.fold)], run.out_of_fold(prepared))
+def summarise(seeds: Sequence[SeedRuns], trained: Container[RunKey], prepared: Prepared) -> Result:
+    shown = list(dict.fromkeys([prepared.metric, *shown_metrics(prepared.task.target, prepared.metric)]))
+    every_metric = all_scores(prepared.train.labels, prepared.task.target.as_predictions(prepared.train.labels))
+    shown += [name for name in ("precision", "recall") if name in every_metric]
+    rows = [
+        {"name": run.key.name, "seed": run.key.seed, "fold": "full" if run.key.fold is None else run.key.fold}
+        | dict.fromkeys(shown)
+        | {name: score for name, score in _scores(run, seed).items() if name in shown}
+        | run.record.added_pairs
+        | {"seconds": round(run.record.train_seconds), "status": "trained" if run.key in trained else "already done"}
+        for seed in seeds
+        for run in seed.runs.values()
+    ]
+    return Result(rows, _pooled(Member(seeds[0].name, list(seeds)), prepared))
 
 
-def summarise(runs: Sequence[Run], trained: Container[RunKey], prepared: Prepared) -> Result:
-    averaged = list(dict.fromkeys([prepared.metric, "accuracy", "f1"]))
-    rows: list[dict[str, Any]] = []
-    for run in runs:
-        key, scores = run.key, _scores(run, prepared)
-        rows.append(
-            {"name": key.name, "seed": key.seed, "fold": "full" if key.fold is None else key.fold}
-            | {name: scores.get(name) for name in (*averaged, "precision", "recall")}
-            | run.record.get("added_pairs", {})
-            | {"seconds": round(run.record.get("train_seconds", 0))}
-            | {"status": "trained" if key in trained else "already done"}
-        )
-    if not (scored := [row for row in rows if row[prepared.metric] is not None]):
-        return Result(rows, [])
-    means = ", ".join(f"{name} {fmean(row[name] for row in scored):.4f}" for name in averaged)
-    return Result(rows, [f"Mean over {len(scored)} run(s): {means}"])
+def _scores(run: Run, seed: SeedRuns) -> dict[str, Any]:
+    if run.key.fold is None:
+        return {}
+    rows = seed.prepared.rows_in(run.key.fold)
+    return all_scores(seed.prepared.train.labels[rows], seed.out_of_fold[rows])
+
+
+def _pooled(member: Member, prepared: Prepared) -> list[str]:
+    """A mean of the folds' scores would give a small fold as much say as a large one."""
+    if not (folds := {run.key.fold for run in member.runs} - {None}):
+        return []
+    pairs = sum(len(prepared.rows_in(fold)) for fold in folds if fold is not None)
+    scores = held_out_scores(prepared, member.out_of_fold)
+    listed = ", ".join(f"{name} {format_cell(scores[name])}" for name in dict.fromkeys([prepared.metric, *scores]))
+    seeds = f", with {len(member.counted_seeds)} seeds averaged" if len(member.counted_seeds) > 1 else ""
+    return [f"Out of fold on {pairs:,} pairs{seeds}: {listed}"]
