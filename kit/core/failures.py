@@ -26,6 +26,12 @@ class TimeLimitReached(KitError):
     exit_status = 3
 
 
+def is_lack_of_memory(error: BaseException) -> bool:
+    """torch and CUDA's libraries say so only in their messages."""
+    messages = ("out of memory", "can't allocate memory", "_STATUS_ALLOC_FAILED")
+    return isinstance(error, MemoryError) or any(words in str(error) for words in messages)
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a misspelt name that suggests the nearest one and lists the rest."""
     names = list(known)

@@ -16,10 +16,9 @@ from accelerate.utils import DataLoaderConfiguration, DistributedDataParallelKwa
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from kit.core.console import log
-from kit.core.failures import InputError, OutOfMemory
+from kit.core.failures import InputError, OutOfMemory, is_lack_of_memory
 
 _CPUINFO = Path("/proc/cpuinfo")
-_MEMORY_MESSAGES = ("out of memory", "can't allocate memory", "_STATUS_ALLOC_FAILED")
 
 
 def gpu_count() -> int:
@@ -92,7 +91,7 @@ def explaining_memory(batch_size: int | None = None) -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError) and not any(words in str(error) for words in _MEMORY_MESSAGES):
+        if not is_lack_of_memory(error):
             raise
         advice = "End other programs that use the memory, or lower max_length or max_words"
         if batch_size and batch_size > 1:

@@ -83,8 +83,14 @@ class Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for executor in self._executors.values():
-            executor.shutdown(kill_workers=True)
+        self.close()
+
+    def close(self) -> None:
+        """End the workers and drop their jobs. A later job starts new ones."""
+        self._waiting.clear()
+        self._running.clear()
+        while self._executors:
+            self._executors.popitem()[1].shutdown(kill_workers=True)
 
     @property
     def running(self) -> list[Job]:

@@ -16,6 +16,7 @@ from kit.core.failures import InputError, KitError
 from kit.core.files import staged, write_json
 from kit.core.results import FileResult
 from kit.models.blocks.checkpoint_folders import copy_checkpoint
+from kit.models.blocks.encoders import ENGLISH, MULTILINGUAL
 from kit.workspace.layout import as_name
 
 _DISTRIBUTION = "pair_competition_kit"
@@ -25,6 +26,11 @@ SMALL_DEPENDENCIES = (
     *("gensim", "smart_open", "wrapt", "optuna", "colorlog", "alembic", "mako", "openpyxl", "et_xmlfile"),
     *("cloudpickle", "charset_normalizer", "sentencepiece", "protobuf", "psutil", "h5py"),
 )
+_CHECKPOINT_SETS = {
+    "auto": MULTILINGUAL.checkpoints + ENGLISH.checkpoints,
+    "auto-english": ENGLISH.checkpoints,
+    "auto-multilingual": MULTILINGUAL.checkpoints,
+}
 _PLATFORMS = ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux_2_24_x86_64", "manylinux2014_x86_64")
 _INSTALLER = '''"""Installs the kit afresh, and the other wheels only where this Python lacks them."""
 
@@ -94,6 +100,7 @@ def _download_wheels(folder: Path, python: str) -> None:
 def bundle(out: Path, checkpoints: Sequence[str], pythons: Sequence[str], owner: str) -> FileResult:
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not empty; delete it, or choose another --out")
+    checkpoints = [name for word in checkpoints for name in _CHECKPOINT_SETS.get(word, [word])]
     folders = {as_name(Path(checkpoint).name): checkpoint for checkpoint in checkpoints}
     if len(folders) < len(set(checkpoints)):
         raise InputError("two checkpoints have the same last name; copy one to a folder with another")

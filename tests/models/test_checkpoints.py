@@ -109,6 +109,25 @@ def test_an_attached_clone_answers_to_its_name_unless_a_copy_records_that_name(h
         locate_checkpoint("another/tiny", download=False)
 
 
+@pytest.mark.parametrize(
+    ("place", "is_found"),
+    [
+        ("models/me/tiny-bert-v1-5/transformers/default", True),
+        ("models/me/my-encoders/pytorch/tiny-bert-v1.5", True),
+        ("tiny-bert/transformers/v1-5", True),
+        ("models/me/tiny-bert-v1-5/transformers/distilled", False),
+        ("models/tiny-bert-v1-5/other/transformers/default", False),
+    ],
+)
+def test_a_kaggle_models_latest_version_answers_to_its_hub_name(hub, tmp_path, place, is_found):
+    versions = [shutil.copytree(hub.served, tmp_path / "input" / place / version) for version in ("2", "10")]
+    if is_found:
+        assert locate_checkpoint("someone/Tiny_BERT-v1.5", download=False) == versions[1]
+    else:
+        with pytest.raises(InputError, match="not been downloaded"):
+            locate_checkpoint("someone/Tiny_BERT-v1.5", download=False)
+
+
 @pytest.mark.parametrize("place", ["input/models/me/tiny/pytorch/base/1", "cache/models--a--b/snapshots/1", "given/x"])
 @pytest.mark.parametrize("released_record", [False, True])
 def test_a_saved_run_finds_its_encoder_by_content(hub, tmp_path, place, released_record):

@@ -1,6 +1,7 @@
 """Where a pretrained checkpoint lies: in a folder, in the hub's cache, among a notebook's inputs, or on the hub."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -9,7 +10,6 @@ from pathlib import Path
 from kit.core.failures import InputError
 from kit.core.files import copy_writable, hash_files, read_json, write_json
 from kit.data.locate import kaggle_input
-from kit.workspace.layout import as_name
 
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 _SMALL_FILES = ("*.json", "vocab.txt", "merges.txt", "*.model")
@@ -21,6 +21,7 @@ _TOKENIZER_EXTRAS = ("tokenizer_config.json", "special_tokens_map.json", "added_
 # A copy made for a bundle says in this file which hub name it stands for.
 _HUB_NAME = "hub-name.json"
 _DEEPEST_SEARCH = 9
+_PLAIN_VARIATIONS = ("default", "main", "model", "v1")
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -99,16 +100,34 @@ def _by_hub_name(name: str, download: bool) -> Path:
 
 
 def _attached(name: str) -> Path | None:
-    """A copy that records this hub name, or else one that records none and is called as a clone would be."""
-    clone = None
+    """A copy that records this hub name, or else one that records none and is called like the name's last part."""
+    namesakes = []
     for folder in checkpoints_under(kaggle_input()):
         if (folder / _HUB_NAME).exists():
             with suppress(OSError, ValueError):
                 if read_json(folder / _HUB_NAME).casefold() == name.casefold():
                     return folder
-        elif as_name(folder.name) == as_name(name.rpartition("/")[2]):
-            clone = clone or folder
-    return clone
+        elif _slug(name.rpartition("/")[2]) in _names_of(folder):
+            namesakes.append(folder)
+    return max(namesakes, key=_version, default=None)
+
+
+def _slug(name: str) -> str:
+    """Kaggle writes names in lower case, and puts hyphens for other signs."""
+    return re.sub(r"[^a-z0-9]+", "-", name.lower())
+
+
+def _version(folder: Path) -> int:
+    return int(folder.name) if folder.name.isdecimal() else 0
+
+
+def _names_of(folder: Path) -> set[str]:
+    """A Kaggle Model lies in MODEL/FRAMEWORK/VARIATION/VERSION. Either name may say what it is, or both together."""
+    if not _version(folder) or len(folder.parts) < 4:
+        return {_slug(folder.name)}
+    model, _, variation, _ = map(_slug, folder.parts[-4:])
+    # Another variation, such as `large`, is not the checkpoint that the model's name alone stands for.
+    return {variation, f"{model}-{variation}"} | ({model} if variation in _PLAIN_VARIATIONS else set())
 
 
 def _shard_names(index: Path) -> set[str]:

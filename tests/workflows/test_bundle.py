@@ -1,0 +1,16 @@
+import pytest
+
+from kit import api
+from kit.models.blocks import checkpoint_folders
+from kit.models.blocks.encoders import ENGLISH, MULTILINGUAL
+
+
+@pytest.mark.parametrize("encoders", [ENGLISH, MULTILINGUAL])
+def test_the_documented_bundle_holds_every_encoder_that_auto_may_choose(here, checkpoint, monkeypatch, encoders):
+    with monkeypatch.context() as hub:
+        hub.setattr(checkpoint_folders, "_by_hub_name", lambda name, download: checkpoint)
+        bundle = api.bundle(checkpoint="auto", python=())
+    monkeypatch.setenv("KIT_KAGGLE_INPUT", str(bundle.path))
+    found = {checkpoint_folders._attached(encoder.checkpoint) for encoder in vars(encoders).values()}
+    assert None not in found
+    assert len(found) == len(set(vars(encoders).values()))
