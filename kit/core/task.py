@@ -130,6 +130,11 @@ class Task:
     group: str | None = None
     features: tuple[str, ...] = ()
 
+    @property
+    def is_paraphrase(self) -> bool:
+        """Whether label 1 can be taken to mean that the two texts say the same."""
+        return isinstance(self.target, Binary) and not self.ordered and not self.context
+
     def to_json(self) -> dict[str, Any]:
         stored = asdict(self)
         return stored | {"target": {"kind": self.target.kind, **stored["target"]}}

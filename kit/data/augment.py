@@ -8,7 +8,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from kit.core.failures import unknown
-from kit.core.task import Binary, Task
+from kit.core.task import Task
 from kit.data import noise
 from kit.data.contrasts import contrasting_negatives
 from kit.data.folds import components
@@ -129,8 +129,7 @@ def suitable_augmentations(names: str, pairs: Pairs, task: Task) -> str:
     chosen = expand_augmentations(names)
     if task.ordered:
         return "none"
-    # All others take label 1 to mean that two texts say the same, whatever their context.
-    if not isinstance(task.target, Binary) or task.context:
+    if not task.is_paraphrase:
         chosen = [name for name in chosen if name == "symmetric"]
     elif not {*chosen}.isdisjoint(_CHAINS["transitive"]) and not is_transitive(pairs):
         chosen = [name for name in chosen if name not in _CHAINS["transitive"]]

@@ -1,6 +1,6 @@
 """A frozen ELMo: loading its weights, and its layers for each question, computed once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 
 from kit.core.failures import InputError
 from kit.core.files import read_json
+from kit.core.memo import Memo
 from kit.embeddings.bilm import BiLm, sentence_batch
 from kit.training.batching import sorted_batches
 from kit.training.devices import inferring, process_state
@@ -20,17 +21,16 @@ class Elmo:
     def __init__(self, network: BiLm) -> None:
         self.network = network.eval()
         self.layers, self.size = network.depth + 1, 2 * network.size
-        self._known: dict[tuple[str, ...], np.ndarray] = {}
+        self.memo = Memo[tuple[str, ...], np.ndarray]()
 
     def covers(self, word: str) -> bool:
         return True
 
-    def forget(self) -> None:
-        self._known.clear()
-
     def states(self, questions: Sequence[Sequence[str]]) -> list[np.ndarray]:
         """For each question, an array of (words, layers, size). Every question starts from a zero state."""
-        new = [words for words in dict.fromkeys(map(tuple, questions)) if words not in self._known]
+        return self.memo.get_many(map(tuple, questions), self._read)
+
+    def _read(self, new: list[tuple[str, ...]]) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
         device = process_state().device
         self.network.to(device)
         for rows in sorted_batches(np.array([len(words) for words in new]), 2048):
@@ -39,8 +39,7 @@ class Elmo:
             with inferring(device):
                 layers = torch.stack(self.network(batch)[0], 2).cpu().numpy()
             for words, states in zip(sentences, layers, strict=True):
-                self._known[words] = states[1 : len(words) + 1].copy()
-        return [self._known[tuple(words)] for words in questions]
+                yield words, states[1 : len(words) + 1].copy()
 
 
 def _unseeded_network(folder: Path) -> BiLm:

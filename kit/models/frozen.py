@@ -3,7 +3,7 @@
 It brings in what words mean at a small part of the cost of fine-tuning, which pays where word overlap says little.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,10 +14,11 @@ import torch
 from safetensors.numpy import load_file, save
 
 from kit.core.files import write_bytes
-from kit.core.settings import Count, Positive
+from kit.core.memo import Memo
+from kit.core.settings import Count, Positive, setting
+from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.data.text import fold_text, keeps_meaning, word_text
-from kit.features.similarity import similarities
 from kit.models.base.contract import Context, Range, Settings
 from kit.models.base.cost import Cost, Offer, Workload
 from kit.models.base.managed import ManagedModel
@@ -26,23 +27,24 @@ from kit.models.blocks.checkpoint_folders import locate_checkpoint
 from kit.models.blocks.encoder_link import EncoderLink
 from kit.models.blocks.layers import masked_mean
 from kit.models.blocks.linear import apply_regression, dpad_features, fit_regression
+from kit.models.lexical import string_features
 from kit.training.batching import sorted_batches, tokenise
 from kit.training.devices import inferring, process_state
 
 
 @dataclass(frozen=True, kw_only=True)
 class FrozenSettings(Settings):
-    checkpoint: str = pretrained.MINILM
-    max_length: Count = 64  # word pieces per question
-    inverse_penalty: Positive = 1.0
-    vector_weight: Positive = 0.03  # of the many DPAD features against the few similarities
+    checkpoint: str = setting(pretrained.MINILM, "the encoder: a hub name or a folder")
+    max_length: Count = setting(64, "the word pieces read of each text")
+    inverse_penalty: Positive = setting(1.0, "scikit-learn's C: a larger value fits the training pairs more closely")
+    vector_weight: Positive = setting(0.03, "the weight of the many vector features against the few similarities")
 
 
 class SentenceEncoder:
     def __init__(self, folder: Path, max_length: int) -> None:
         self.folder, self.tokenizer, self.max_length = folder, pretrained.load_tokenizer(folder), max_length
         self.network = pretrained.load_encoder(folder).to(process_state().device)
-        self._known: dict[str, np.ndarray] = {}
+        self.memo = Memo[str, np.ndarray]()
 
     def _pieces(self, texts: list[str]) -> dict[str, list[list[int]]]:
         rows = self.tokenizer(texts, truncation=True, max_length=self.max_length)["input_ids"]
@@ -50,18 +52,16 @@ class SentenceEncoder:
 
     def vectors(self, questions: list[str]) -> np.ndarray:
         """Unit-length means of the last layer."""
-        if new := [question for question in questions if question not in self._known]:
-            pieces, device = tokenise({"text": new}, self._pieces)["ids"], process_state().device
-            for rows in sorted_batches(pieces.lengths(), 2048):
-                ids, mask = (torch.from_numpy(array).to(device) for array in pieces.padded(rows))
-                with inferring(device):
-                    means = masked_mean(self.network(input_ids=ids, attention_mask=mask.long())[0], mask)
-                units = torch.nn.functional.normalize(means, dim=-1).cpu().numpy()
-                self._known.update(zip((new[row] for row in rows), units, strict=True))
-        return np.stack([self._known[question] for question in questions])
+        return np.stack(self.memo.get_many(questions, self._read))
 
-    def forget(self) -> None:
-        self._known.clear()
+    def _read(self, new: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+        pieces, device = tokenise({"text": new}, self._pieces)["ids"], process_state().device
+        for rows in sorted_batches(pieces.lengths(), 2048):
+            ids, mask = (torch.from_numpy(array).to(device) for array in pieces.padded(rows))
+            with inferring(device):
+                means = masked_mean(self.network(input_ids=ids, attention_mask=mask.long())[0], mask)
+            units = torch.nn.functional.normalize(means, dim=-1).cpu().numpy()
+            yield from zip((new[row] for row in rows), units, strict=True)
 
 
 @lru_cache(maxsize=2)  # All folds and seeds share the encoder and what it has computed.
@@ -89,6 +89,10 @@ class Frozen(ManagedModel):
         reading = pieces * pretrained.operations_per_piece(settings.checkpoint)
         return Cost(words=8 * workload.training_pairs, shared_operations=reading)
 
+    @classmethod
+    def serves(cls, task: Task) -> bool:
+        return True
+
     def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
         settings = self.settings
         return {"checkpoint": pretrained.check_checkpoint(settings.checkpoint, questions, settings.max_length)}
@@ -96,29 +100,41 @@ class Frozen(ManagedModel):
     def _open(self, folder: Path, link: EncoderLink) -> None:
         self.link, self.encoder = link, _encoder(folder, self.settings.max_length, link.checkpoint)
 
-    def _features(self, pairs: Pairs) -> np.ndarray:
+    def _features(self, pairs: Pairs) -> tuple[np.ndarray, int]:
+        """The features, and how many of the first ones are made of whole vectors."""
         questions, ends = pairs.numbered()
         first, second = self.encoder.vectors(questions)[ends.T]
         cosine = (first * second).sum(1, keepdims=True)
+        vectors, cosines = [dpad_features(first, second)], [cosine, cosine**2]
+        if self.task.ordered:
+            vectors += [first, second]
+        if contexts := self._contexts(pairs):
+            context = self.encoder.vectors(contexts)
+            near = np.column_stack([(side * context).sum(1) for side in (first, second)])
+            vectors.append(context)
+            cosines.append(near if self.task.ordered else np.sort(near))
         words = pairs.map_text(word_text if keeps_meaning(self.settings.preprocess) else fold_text)
-        return np.hstack([dpad_features(first, second), cosine, cosine**2, similarities(words)])
+        features = np.hstack([*vectors, *cosines, string_features(words, self.task.ordered)])
+        return features, sum(block.shape[1] for block in vectors)
 
     def fit(self, pairs: Pairs, context: Context) -> None:
-        folder = locate_checkpoint(self.settings.checkpoint)
+        self.task, folder = context.task, locate_checkpoint(self.settings.checkpoint)
         self._open(folder, EncoderLink.to(folder, pairs.first))
-        features = self._features(pairs)
+        features, of_vectors = self._features(pairs)
         emphasis = np.ones(features.shape[1], np.float32)
-        emphasis[: 2 * self.encoder.vectors(pairs.first[:1]).shape[1]] = self.settings.vector_weight
+        emphasis[:of_vectors] = self.settings.vector_weight
         self.learned = fit_regression(features, pairs.labels, self.task.target, self.settings.inverse_penalty, emphasis)
 
     def predict(self, pairs: Pairs) -> np.ndarray:
-        return apply_regression(self.learned, self._features(pairs), self.task.target) if len(pairs) else np.empty(0)
+        if not len(pairs):
+            return self._no_predictions()
+        return apply_regression(self.learned, self._features(pairs)[0], self.task.target)
 
     @classmethod
     def predict_together(cls, models: Sequence[Self], pairs: Pairs) -> list[np.ndarray]:
         columns = super().predict_together(models, pairs)
         for model in models:
-            model.encoder.forget()
+            model.encoder.memo.clear()
         return columns
 
     def count_cut(self, pairs: Pairs) -> int:
@@ -131,6 +147,6 @@ class Frozen(ManagedModel):
         write_bytes(folder / "regression.safetensors", save(self.learned))
 
     def load(self, folder: Path, context: Context) -> None:
-        link = EncoderLink.load(folder)
+        self.task, link = context.task, EncoderLink.load(folder)
         self._open(link.find(self.settings.checkpoint, self.runtime.checkpoint_folders), link)
         self.learned = load_file(folder / "regression.safetensors")

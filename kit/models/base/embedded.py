@@ -57,7 +57,7 @@ class EmbeddedModel(ManagedModel):
         for model in models:
             for encoder in (model.embeddings.model, model.encoder):
                 if isinstance(encoder, Elmo | RandLstm):
-                    encoder.forget()
+                    encoder.memo.clear()
         return probabilities
 
     def _open(self) -> None:

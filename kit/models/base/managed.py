@@ -13,6 +13,12 @@ from kit.models.base.cost import Cost, Offer, Workload
 from kit.training.runtime import Runtime, TrainingLog
 
 
+def context_texts(pairs: Pairs, task: Task) -> list[str]:
+    """Each pair's context columns as one text. The list is empty where the task has none."""
+    columns = (pairs.columns[name] for name in task.context)
+    return [" ".join(filter(None, map(str, cells))) for cells in zip(*columns, strict=True)]
+
+
 class ManagedModel(Model):
     # Whether it trains through the Accelerate loop, and so can use GPUs and several processes.
     is_network: ClassVar[bool] = False
@@ -25,9 +31,7 @@ class ManagedModel(Model):
         self.task = Task()  # `fit` and `load` take the real one from their context.
 
     def _contexts(self, pairs: Pairs) -> list[str]:
-        """Each pair's context columns as one text. The list is empty where the task has none."""
-        columns = (pairs.columns[name] for name in self.task.context)
-        return [" ".join(filter(None, map(str, cells))) for cells in zip(*columns, strict=True)]
+        return context_texts(pairs, self.task)
 
     def _no_predictions(self) -> np.ndarray:
         return np.empty(self.task.target.shape(0))

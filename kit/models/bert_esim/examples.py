@@ -86,15 +86,20 @@ class StatePairs:
     spellings: np.ndarray
     rarities: np.ndarray
     real_pairs: int
+    # Where each pair's context starts in the store, and its number of words.
+    contexts: tuple[np.ndarray, np.ndarray] | None
 
     @classmethod
-    def of(cls, pairs: Pairs, lexicon: Lexicon, store: StateStore, real_pairs: int) -> "StatePairs":
+    def of(
+        cls, pairs: Pairs, lexicon: Lexicon, store: StateStore, real_pairs: int, contexts: list[str]
+    ) -> "StatePairs":
         (questions, ends), numbers = pairs.numbered(), dict[str, int]()
         split = (_folded_words(question, store.reader.max_words, lexicon.preprocess) for question in questions)
         numbered = _ragged([[numbers.setdefault(word, len(numbers)) for word in words] for words in split])
         words = WordExamples(numbered, _ragged(list(map(lexicon.vocabulary.bag, numbers))), ends, pairs.labels)
         spellings, rarities = np.stack(list(map(_spelling, numbers))), lexicon.rarities(list(numbers))
-        return cls(words, store, store.starts(questions), spellings, rarities, real_pairs)
+        spans = (store.starts(contexts), store.reader.count_words(contexts)) if contexts else None
+        return cls(words, store, store.starts(questions), spellings, rarities, len(pairs), spans)
 
     @property
     def lengths(self) -> np.ndarray:
@@ -110,6 +115,8 @@ class StatePairs:
             "rarities": self.rarities[numbers],
             "made_up": rows >= self.real_pairs,
         }
+        if self.contexts:
+            arrays["context"], arrays["context_mask"] = self.store.padded(*(part[rows] for part in self.contexts))
         return self.words.batch(rows, None) | {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
@@ -133,7 +140,8 @@ def _mean_states(questions: list[str], store: StateStore) -> np.ndarray:
     starts, counts, means = store.starts(questions), store.reader.count_words(questions), []
     for first in range(0, len(questions), _SEARCHED_AT_ONCE):
         rows = slice(first, first + _SEARCHED_AT_ONCE)
-        mask = np.arange(counts[rows].max()) < counts[rows, None]
-        states = store.take(starts[rows, None] + np.arange(mask.shape[1]) * mask)[:, :, -1].astype(np.float32)
-        means.append((states * mask[..., None]).sum(1) / counts[rows, None].astype(np.float32))
+        states, mask = store.padded(starts[rows], counts[rows])
+        means.append(
+            (states[:, :, -1].astype(np.float32) * mask[..., None]).sum(1) / counts[rows, None].astype(np.float32)
+        )
     return np.concatenate(means)

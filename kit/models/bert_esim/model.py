@@ -5,7 +5,7 @@ made-up negatives, which pays on new questions. The two err on different pairs, 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -15,25 +15,22 @@ from torch import nn
 from torch.nn import functional
 
 from kit.core.failures import InputError, unknown
-from kit.core.files import read_json, write_bytes, write_json
-from kit.core.settings import Count, Fraction, NonNegative, Positive, Whole
+from kit.core.settings import Count, Fraction, NonNegative, Positive, setting
+from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Range
 from kit.models.base.cost import Cost, Offer, Workload, with_fewer_epochs
 from kit.models.base.network import NetworkModel, PairNetwork
-from kit.models.base.words import count_long_pairs
 from kit.models.bert_esim.examples import Lexicon, StatePairs, neighbour_negatives
 from kit.models.bert_esim.matching import Matches, with_swapped_words
 from kit.models.bert_esim.networks import KINDS, MatchNetwork, MatchSettings
 from kit.models.blocks import pretrained
 from kit.models.blocks.checkpoint_folders import locate_checkpoint
-from kit.models.blocks.encoder_link import EncoderLink
 from kit.models.blocks.layers import masked_max
-from kit.models.states.cache import StateCache
-from kit.models.states.reader import VIEWS, Projection, WordReader
-from kit.models.states.store import StateStore, shared_store
-from kit.training.batching import Batch
-from kit.training.devices import choose_precision, gpu_count
+from kit.models.states.encoder import FrozenEncoder, StateSettings
+from kit.models.states.reader import VIEWS
+from kit.training.batching import Batch, Examples
+from kit.training.devices import choose_precision
 from kit.training.loop import predict_rows
 
 # What a word in one network costs, against a word in `esim`.
@@ -50,21 +47,17 @@ def _kinds(names: str) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BertEsimSettings(MatchSettings):
-    preprocess: str = "clean,signs,unspaced"
+class BertEsimSettings(StateSettings, MatchSettings):
     augment: str = "transitive"
-    checkpoint: str = pretrained.LABSE
-    layers: Whole = 0  # run only the encoder's lowest ones; 0 runs all
-    max_length: Count = 128  # word pieces per question
-    state_size: Count = 128  # values kept of each of four layers
-    networks: str = "lstm"  # the plain ones: lstm or attention, separated by commas, or none
-    ordered: bool = True  # whether the plain ones know which question comes first
-    listwise: NonNegative = 0.0  # the weight of a further loss for them: to find a paraphrase among the whole batch
-    wary_networks: str = "attention"  # like networks. The next three settings apply to these alone
-    swapped_words: Fraction = 0.15  # the share of paraphrases that one swapped word turns into negatives
-    neighbour_negatives: NonNegative = 0.2  # pairs of like but unlinked questions, for each training pair
-    rare_word_dropout: Fraction = 0.3
-    label_smoothing: Fraction = 0.1
+    checkpoint: str = setting(pretrained.LABSE, "the encoder: a hub name or a folder")
+    networks: str = setting("lstm", "the plain networks: lstm or attention, separated by commas, or none")
+    ordered: bool = setting(True, "tell the plain networks which text comes first, even on a symmetric task")
+    listwise: NonNegative = setting(0.0, "the weight of their loss for finding a paraphrase among the whole batch")
+    wary_networks: str = setting("attention", "the networks that also learn from made-up negatives")
+    swapped_words: Fraction = setting(0.15, "the share of paraphrases that one swapped word turns into negatives")
+    neighbour_negatives: NonNegative = setting(0.2, "negatives made of similar, unlinked texts, for each training pair")
+    rare_word_dropout: Fraction = setting(0.3, "the share of rare words that a wary network judges by matches alone")
+    label_smoothing: Fraction = setting(0.1, "how far a class label is moved towards chance")
     epochs: Count = 6
     learning_rate: Positive = 2.5e-3
 
@@ -87,15 +80,16 @@ def _ranking_losses(states: torch.Tensor, batch: Batch) -> torch.Tensor:
 class Committee(PairNetwork):
     """Each network has its own loss: trained through their mean, they would lean on each other."""
 
-    def __init__(self, terms: int, state_size: int, settings: BertEsimSettings) -> None:
-        super().__init__(settings.label_smoothing)
+    def __init__(self, terms: int, state_size: int, settings: BertEsimSettings, task: Task) -> None:
+        super().__init__(settings.label_smoothing, target=task.target)
+        self.is_paraphrase = task.is_paraphrase
         self.swapped_words, self.listwise = settings.swapped_words, settings.listwise
         self.plain = nn.ModuleList(
-            MatchNetwork(kind, terms, state_size, settings, ordered=settings.ordered)
+            MatchNetwork(kind, terms, state_size, settings, task, ordered=settings.ordered)
             for kind in _kinds(settings.networks)
         )
         self.wary = nn.ModuleList(
-            MatchNetwork(kind, terms, state_size, settings, rare_word_dropout=settings.rare_word_dropout)
+            MatchNetwork(kind, terms, state_size, settings, task, rare_word_dropout=settings.rare_word_dropout)
             for kind in _kinds(settings.wary_networks)
         )
 
@@ -104,6 +98,9 @@ class Committee(PairNetwork):
         return torch.stack([network(matches)[0] for network in (*self.plain, *self.wary)]).mean(0)
 
     def forward(self, batch: Batch) -> torch.Tensor:
+        if not self.is_paraphrase:  # Made-up negatives and the listwise loss need label 1 to mean "the same".
+            matches, networks = Matches.of(batch), (*self.plain, *self.wary)
+            return torch.stack([self.loss(network(matches)[0], batch["labels"]) for network in networks]).mean()
         losses = []
         if self.plain:
             matches = Matches.of(batch)
@@ -165,67 +162,59 @@ class BertEsim(NetworkModel):
         """That of the encoder and of training. The networks always predict in fp32."""
         return choose_precision(self.runtime.precision, large_network=True)
 
+    @classmethod
+    def serves(cls, task: Task) -> bool:
+        return True
+
     def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
         settings = self.settings
         weights = pretrained.check_checkpoint(settings.checkpoint, questions, settings.max_length, settings.layers)
         return {"checkpoint": weights}
 
-    def _reader(self, encoder: Path, precision: str) -> WordReader:
-        return WordReader(encoder, self.settings.layers, self.settings.max_words, self.settings.max_length, precision)
-
-    def _adopt(self, lexicon: Lexicon, store: StateStore) -> None:
-        self.lexicon, self.store = lexicon, store
-        self.network = Committee(len(lexicon.vocabulary), VIEWS * store.projection.size, self.settings)
+    def _adopt(self, lexicon: Lexicon, encoder: FrozenEncoder) -> None:
+        self.lexicon, self.encoder = lexicon, encoder
+        state_size = VIEWS * encoder.store.projection.size
+        self.network = Committee(len(lexicon.vocabulary), state_size, self.settings, self.task)
 
     def _begin(self, pairs: Pairs, context: Context) -> StatePairs:
-        questions, encoder = context.questions or pairs.questions(), locate_checkpoint(self.settings.checkpoint)
-        self.link = EncoderLink.to(encoder, questions)
-        cache = StateCache(self._reader(encoder, self.precision), self.settings.state_size, questions, self.runtime)
-        store = cache.open()
+        questions = context.questions or pairs.questions()
+        encoder = FrozenEncoder.open(self.settings.checkpoint, self.settings, questions, self.runtime)
         torch.manual_seed(context.seed)  # Loading the encoder, which only some runs do, may have drawn numbers.
-        self._adopt(Lexicon.learn(questions, self.settings), store)
-        wanted = round(self.settings.made_up_share * len(pairs))
-        extended = pairs + neighbour_negatives(pairs, store, wanted, context.seed) if wanted else pairs
-        return StatePairs.of(extended, self.lexicon, store, len(pairs))
+        self._adopt(Lexicon.learn(questions, self.settings), encoder)
+        wanted = round(self.settings.made_up_share * len(pairs)) if self.task.is_paraphrase else 0
+        extended = pairs + neighbour_negatives(pairs, encoder.store, wanted, context.seed) if wanted else pairs
+        return replace(self._encode(extended), real_pairs=len(pairs))
 
     def _encode(self, pairs: Pairs) -> StatePairs:
-        return StatePairs.of(pairs, self.lexicon, self.store, len(pairs))
+        return StatePairs.of(pairs, self.lexicon, self.encoder.store, self._contexts(pairs))
 
-    def predict(self, pairs: Pairs) -> np.ndarray:
-        if not len(pairs):
-            return np.empty(0)
-        return predict_rows(self.network, self.network.probabilities, self._encode(pairs), "fp32")
+    def _predict_encoded(self, examples: Examples) -> np.ndarray:
+        with_bar = self.runtime.draws_own_bars
+        shares = predict_rows(self.network, self.network.probabilities, examples, "fp32", with_bar=with_bar)
+        return self.task.target.unscaled(shares)
+
+    def _encodes_like(self, other: Self) -> bool:
+        return (self.lexicon, self.encoder.store.projection) == (other.lexicon, other.encoder.store.projection)
 
     @classmethod
     def predict_together(cls, models: Sequence[Self], pairs: Pairs) -> list[np.ndarray]:
         columns = super().predict_together(models, pairs)
         for model in models:
-            model.store.limit_temporary_file()
+            model.encoder.store.limit_temporary_file()
         return columns
 
     def count_cut(self, pairs: Pairs) -> int:
-        settings, (questions, ends) = self.settings, pairs.numbered()
-        encoder = self.store.reader.folder if hasattr(self, "store") else locate_checkpoint(settings.checkpoint)
-        whole = ~pretrained.are_too_long(encoder, questions, settings.max_length)[ends].any(1)
-        return len(pairs) - int(whole.sum()) + count_long_pairs(pairs.take(np.flatnonzero(whole)), settings.max_words)
+        is_open = hasattr(self, "encoder")
+        folder = self.encoder.store.reader.folder if is_open else locate_checkpoint(self.settings.checkpoint)
+        return self.settings.count_cut(pairs, [folder])
 
     def save(self, folder: Path) -> None:
-        self.link.save(folder)
+        self.encoder.save(folder)
         self.lexicon.save(folder)
-        write_json(folder / "states.json", {"precision": self.store.reader.precision})
-        write_bytes(folder / "projection.safetensors", self.store.projection.content)
         self._save_network(folder)
 
     def load(self, folder: Path, context: Context) -> None:
-        self.link = EncoderLink.load(folder)
-        encoder = self.link.find(self.settings.checkpoint, self.runtime.checkpoint_folders)
-        reader = self._reader(encoder, _nearest_precision(read_json(folder / "states.json")["precision"]))
-        store = shared_store(reader, Projection((folder / "projection.safetensors").read_bytes()))
-        self._adopt(Lexicon.load(folder, self.settings), store)
+        self.task = context.task
+        encoder = FrozenEncoder.load(folder, self.settings.checkpoint, self.settings, self.runtime)
+        self._adopt(Lexicon.load(folder, self.settings), encoder)
         self._load_network(folder)
-
-
-def _nearest_precision(trained: str) -> str:
-    """The run's own, which repeats its states exactly, where this machine has it."""
-    is_native = gpu_count() if trained == "fp16" else trained == choose_precision("auto", large_network=True)
-    return trained if is_native else "fp32"

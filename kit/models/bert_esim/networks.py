@@ -6,24 +6,27 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from kit.core.settings import Count, Fraction
+from kit.core.settings import Count, Fraction, setting
+from kit.core.task import Task
 from kit.models.base.words import WordEmbedding, WordSettings
 from kit.models.bert_esim.matching import COSINES, MATCH_FEATURES, RARE, Matches
 from kit.models.blocks.layers import Dropout, bidirectional, masked_max, masked_mean, partner
+from kit.models.states.reader import VIEWS
+from kit.training.batching import Batch
 
 KINDS = ("lstm", "attention")
 _PLACES = 16  # Later words share the last place's vector.
 _HEADS = 4
-# The share of training pairs whose order an ordered network is not told.
+# On a symmetric task, order is only a hint. This is the share of training pairs for which it is hidden.
 _ORDER_DROPOUT = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
 class MatchSettings(WordSettings):
     embedding_size: Count = 128
-    hidden_size: Count = 64  # half of a word's width
-    dropout: Fraction = 0.2
-    word_dropout: Fraction = 0.3  # of the n-gram vectors only
+    hidden_size: Count = setting(64, "half of a word's width inside a network")
+    dropout: Fraction = setting(0.2, "the share of values hidden in training")
+    word_dropout: Fraction = 0.3
 
 
 class NearbyWords(nn.Module):
@@ -68,6 +71,20 @@ class PairAttention(nn.Module):
         return torch.cat((joined + self.feed_forward(joined)).chunk(2, 1))
 
 
+class ContextVectors(nn.Module):
+    """A vector to add to each word: from the context's mean state, and from how well the context matches the word."""
+
+    def __init__(self, state_size: int, size: int) -> None:
+        super().__init__()
+        self.from_mean, self.from_matches = nn.Linear(state_size, size), nn.Linear(VIEWS, size)
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        context, real = batch["context"].float().repeat(2, 1, 1, 1), batch["context_mask"].repeat(2, 1)
+        units = (functional.normalize(states, dim=-1) for states in (batch["states"].float(), context))
+        best = torch.einsum("qivd,qjvd->qijv", *units).masked_fill(~real[:, None, :, None], -1).amax(2)
+        return self.from_mean(masked_mean(context.flatten(2), real))[:, None] + self.from_matches(2 * best - 1)
+
+
 class MatchNetwork(nn.Module):
     """`lstm` reads each question with a BiLSTM. `attention` has a convolution there, and later looks at both at once.
 
@@ -81,12 +98,14 @@ class MatchNetwork(nn.Module):
         terms: int,
         state_size: int,
         settings: MatchSettings,
+        task: Task,
         *,
         rare_word_dropout: float = 0.0,
         ordered: bool = False,
     ) -> None:
         super().__init__()
         size, width = settings.embedding_size, 2 * settings.hidden_size
+        ordered, self.hides_order = ordered or task.ordered, not task.ordered
         self.rare_word_dropout, self.dropout = rare_word_dropout, Dropout(settings.dropout)
         self.embedding, self.from_states = WordEmbedding(terms, settings), nn.Linear(state_size, size)
         self.from_matches = nn.Sequential(nn.Linear(MATCH_FEATURES, size), nn.GELU(), nn.Linear(size, size))
@@ -101,8 +120,12 @@ class MatchNetwork(nn.Module):
         self.attention = None if is_lstm else PairAttention(width)
         self.side = nn.Parameter(0.1 * torch.randn(size)) if ordered else None
         self.head = nn.Sequential(
-            Dropout(settings.dropout), nn.Linear((8 if ordered else 6) * width, width), nn.GELU(), nn.Linear(width, 1)
+            Dropout(settings.dropout),
+            nn.Linear((8 if ordered else 6) * width, width),
+            nn.GELU(),
+            nn.Linear(width, task.target.outputs),
         )
+        self.context = ContextVectors(state_size, size) if task.context else None
 
     def _words(self, matches: Matches) -> torch.Tensor:
         batch = matches.batch
@@ -116,12 +139,14 @@ class MatchNetwork(nn.Module):
         return self.dropout(words) + functional.embedding(place, self.places)
 
     def forward(self, matches: Matches) -> tuple[torch.Tensor, torch.Tensor]:
-        """Each pair's logit, and the states of each question's words before the two are aligned."""
+        """Each pair's logits, and the states of each question's words before the two are aligned."""
         mask, matched = matches.batch["mask"], self.from_matches(matches.features)
         words = self._words(matches) + matched
+        if self.context:
+            words = words + self.dropout(self.context(matches.batch))
         if self.side is not None:
             told = torch.ones(len(words) // 2, 1, device=words.device)
-            if self.training:
+            if self.training and self.hides_order:
                 told = told * (torch.rand_like(told) > _ORDER_DROPOUT)
             words = words + (torch.cat([told, -told]) * self.side)[:, None]
         states = self.encoder(words, mask)
@@ -135,4 +160,4 @@ class MatchNetwork(nn.Module):
         first, second = torch.cat([masked_max(compared, mask), masked_mean(compared, mask)], -1).chunk(2)
         signed = [] if self.side is None else [(first - second) * told]
         logits = self.head(torch.cat([first + second, (first - second).abs(), first * second, *signed], -1))
-        return logits[:, 0].float(), states
+        return logits.squeeze(-1).float(), states

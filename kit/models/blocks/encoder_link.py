@@ -43,12 +43,12 @@ class EncoderLink:
         return cls(hash_weights(folder), _size(folder), _pieces(folder, probes))
 
     @classmethod
-    def load(cls, weights: Path) -> "EncoderLink":
-        record = read_json(weights / _FILE)
+    def load(cls, weights: Path, prefix: str = "") -> "EncoderLink":
+        record = read_json(weights / (prefix + _FILE))
         return cls(record["checkpoint"], record.get("size"), record.get("pieces", {}))
 
-    def save(self, weights: Path) -> None:
-        write_json(weights / _FILE, asdict(self))
+    def save(self, weights: Path, prefix: str = "") -> None:
+        write_json(weights / (prefix + _FILE), asdict(self))
 
     def _has_weights(self, folder: Path) -> bool:
         return self.size in (None, _size(folder)) and hash_weights(folder) == self.checkpoint

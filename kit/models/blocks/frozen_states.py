@@ -1,7 +1,7 @@
 """Frozen encoders, which turn each distinct question into (words, layers, size) states before training starts."""
 
 import zlib
-from collections.abc import Hashable, Sequence, Sized
+from collections.abc import Hashable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Protocol
@@ -11,6 +11,7 @@ import torch
 from safetensors.numpy import load
 from torch import nn
 
+from kit.core.memo import Memo
 from kit.models.base.network import label_batch
 from kit.models.blocks.layers import bidirectional
 from kit.training.batching import Batch, sorted_batches
@@ -100,13 +101,12 @@ class RandLstm:
             drawn = random.uniform(-(hidden**-0.5), hidden**-0.5, weights.shape).astype(np.float32)
             self.checksum = zlib.crc32(drawn.data, self.checksum)
             weights.copy_(torch.from_numpy(drawn))
-        self._known: dict[tuple[str, ...], np.ndarray] = {}
-
-    def forget(self) -> None:
-        self._known.clear()
+        self.memo = Memo[tuple[str, ...], np.ndarray]()
 
     def states(self, questions: Sequence[Words]) -> list[np.ndarray]:
-        new = [words for words in dict.fromkeys(map(tuple, questions)) if words not in self._known]
+        return self.memo.get_many(map(tuple, questions), self._read)
+
+    def _read(self, new: list[tuple[str, ...]]) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
         device = process_state().device
         self.network.to(device)
         for rows in sorted_batches(np.array([len(words) for words in new]), 2048):
@@ -116,8 +116,7 @@ class RandLstm:
                 states = self.network(batch["states"].mean(2).to(device), batch["mask"].to(device)).cpu().numpy()
             for row, question in zip(rows, states, strict=True):
                 real = question[: len(new[row]), None]
-                self._known[new[row]] = real.max(0, keepdims=True) if self.pooled else real.copy()
-        return [self._known[tuple(words)] for words in questions]
+                yield new[row], real.max(0, keepdims=True) if self.pooled else real.copy()
 
 
 rand_lstm = lru_cache(maxsize=1)(RandLstm)

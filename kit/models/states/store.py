@@ -79,6 +79,11 @@ class StateStore:
             self._starts = {question: row for question, row in self._starts.items() if row < self._cached_rows}
             self._further, self._rows = None, self._cached_rows
 
+    def padded(self, starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The states of some questions as (questions, words, VIEWS, size), and the mask of the real words."""
+        mask = np.arange(counts.max()) < counts[:, None]
+        return self.take(starts[:, None] + np.arange(mask.shape[1]) * mask), mask
+
     def take(self, rows: np.ndarray) -> np.ndarray:
         """(*rows.shape, VIEWS, size)"""
         states = np.empty((*rows.shape, VIEWS, self.projection.size), self.reader.stored_type)
