@@ -90,9 +90,7 @@ class StatePairs:
     contexts: tuple[np.ndarray, np.ndarray] | None
 
     @classmethod
-    def of(
-        cls, pairs: Pairs, lexicon: Lexicon, store: StateStore, real_pairs: int, contexts: list[str]
-    ) -> "StatePairs":
+    def of(cls, pairs: Pairs, lexicon: Lexicon, store: StateStore, contexts: list[str]) -> "StatePairs":
         (questions, ends), numbers = pairs.numbered(), dict[str, int]()
         split = (_folded_words(question, store.reader.max_words, lexicon.preprocess) for question in questions)
         numbered = _ragged([[numbers.setdefault(word, len(numbers)) for word in words] for words in split])
