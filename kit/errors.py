@@ -7,7 +7,8 @@ from kit.cli import Parser
 def main() -> None:
     parser = Parser("errors", __doc__, "--out errors.csv", "lexical")
     parser.add_argument("name", nargs="?", metavar="NAME", help="a blend, or NAME[:SEED] (default: the best blend)")
-    parser.add_argument("--out", metavar="F", help="write them all, with each member's opinion, for a spreadsheet")
+    parser.add_argument("--out", metavar="F", help="write them all, with each member's prediction, for a spreadsheet")
+    parser.switch("--force", "replace that file even if it has been edited")
     parser.add_from()
     parser.run(api.errors)
 

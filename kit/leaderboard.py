@@ -10,7 +10,7 @@ def main() -> None:
     )
     parser.add_argument("action", nargs="?", help="record, check, submit or sync")
     parser.add_argument("target", nargs="?", metavar="NAME|FILE")
-    parser.add_argument("--public", metavar="X", help="0.96499 or 96.499; a log loss as it stands")
+    parser.add_argument("--public", metavar="X", help="0.96499 or 96.499; a loss as it stands")
     parser.add_argument("--private", metavar="Y")
     parser.add_argument("--note", help="record: kept in the ledger; submit: added to the message")
     parser.add_argument(

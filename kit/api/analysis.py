@@ -25,6 +25,7 @@ def errors(
     name: str | None = None,
     *,
     out: Place | None = None,
+    force: bool = False,
     from_: Places = (),
     quiet: bool = False,
     verbose: bool = False,
@@ -35,7 +36,7 @@ def errors(
     from kit.workspace.prepared import load_prepared
 
     opened = with_earlier_work(workspace, from_)
-    return errors(opened, load_prepared(opened), None if name is None else str(name), optional_path(out))
+    return errors(opened, load_prepared(opened), None if name is None else str(name), optional_path(out), force)
 
 
 @with_verbosity

@@ -124,6 +124,10 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
 def some(values: Iterable[object], most: int = 5) -> str:
     """The first few values, for an error message."""
     listed = [repr(value) for value in values]

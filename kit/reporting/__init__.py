@@ -1,1 +1,1 @@
-"""The HTML report: figures and the page. It is given plain data and reads no file but its template."""
+"""Looking at results: the order of members and blends, their mistakes, and the HTML report."""

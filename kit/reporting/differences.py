@@ -31,3 +31,8 @@ def marked(first: str, second: str) -> tuple[Html, Html]:
                 tokens[own[start]] = f"<mark>{tokens[own[start]]}"
                 tokens[own[stop - 1]] += "</mark>"
     return Html("".join(sides[0])), Html("".join(sides[1]))
+
+
+def direction(text: str) -> str:
+    """A browser goes by the first letter, which turns an Arabic question that starts with a Latin name around."""
+    return "rtl" if any(unicodedata.bidirectional(sign) in ("R", "AL") for sign in text[:400]) else "ltr"

@@ -5,6 +5,7 @@ from typing import Any
 from kit.tracking import published
 from kit.tracking.kaggle import NSURL_SLUG
 from kit.workspace.layout import Workspace
+from kit.workspace.prepared import is_prepared, read_manifest
 
 
 def is_nsurl(manifest: dict[str, Any]) -> bool:
@@ -22,3 +23,7 @@ def how_to_send(workspace: Workspace, name: str, manifest: dict[str, Any]) -> li
         return [f"Next: {command}"]
     sending = f"To send {name}, run `{command}` with --competition and the name in the competition's address."
     return [*([] if manifest.get("sample") else [sending]), f"Next: {workspace.command('report')}"]
+
+
+def manifest_if_any(workspace: Workspace) -> dict[str, Any]:
+    return read_manifest(workspace) if is_prepared(workspace) else {}

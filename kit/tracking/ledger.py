@@ -27,16 +27,17 @@ _BETWEEN_NOTES = "; "
 Row = dict[str, str]
 
 
-def parse_score(value: object, *, is_fraction: bool = True) -> float:
-    """As fractions, 0.96499, 96.499 and 96,499% are one score. A log loss is taken as it stands."""
-    number = columns.parse_number(str(value))
-    if number < 0 or (is_fraction and number > 100):
+def parse_score(value: object, *metrics: str | None) -> float:
+    """As fractions, 0.96499, 96.499 and 96,499% are one score. A loss is taken as it stands.
+
+    Raises ValueError for a number that none of these metrics can give.
+    """
+    number, known = columns.parse_number(str(value)), [METRICS[name] for name in metrics if name in METRICS]
+    if abs(number) > 1 and all(metric.is_fraction for metric in known):
+        number /= 100
+    if not any(metric.low <= number <= metric.high for metric in known or [METRICS["pearson"]]):
         raise ValueError(value)
-    return round(number / 100 if is_fraction and number > 1 else number, 10)
-
-
-def are_fractions(*metrics: str | None) -> bool:
-    return all(METRICS[name].is_fraction for name in metrics if name in METRICS)
+    return round(number, 10)
 
 
 def board_metric(row: Row) -> str:
@@ -69,7 +70,7 @@ class Ledger:
 
 
 def _score_cell(cell: str) -> str:
-    return str(parse_score(cell, is_fraction=False)) if cell.strip() else ""
+    return str(round(columns.parse_number(unguarded(cell)), 10)) if cell.strip() else ""
 
 
 def _count_cell(cell: str) -> str:
@@ -101,9 +102,9 @@ def read(workspace: Workspace) -> Ledger:
     metric = manifest_if_sound(workspace).get("metric")
     for at, row in enumerate(rows):
         # Someone may have typed percentages into the file.
-        for column in _SCORES if are_fractions(metric, row["metric"], board_metric(row)) else ():
+        for column in _SCORES:
             try:
-                row[column] = row[column] and str(parse_score(row[column]))
+                row[column] = row[column] and str(parse_score(row[column], metric, row["metric"], board_metric(row)))
             except ValueError:
                 raise table.error(at, f"{column} is {row[column]}; expected a score such as 0.96499") from None
     return Ledger(rows, list(cells))

@@ -6,22 +6,16 @@ from collections.abc import Sequence
 
 from kit.core.console import log
 from kit.core.failures import KitError
+from kit.core.metrics import METRICS
+from kit.data.tables.columns import parse_number
 from kit.tracking.kaggle import Remote
-from kit.tracking.ledger import (
-    BOARD_METRIC,
-    UNCONFIRMED,
-    Row,
-    add_note,
-    are_fractions,
-    board_metric,
-    has_note,
-    new_row,
-    parse_score,
-)
+from kit.tracking.ledger import BOARD_METRIC, UNCONFIRMED, Row, add_note, board_metric, has_note, new_row, parse_score
 from kit.workspace.submissions import hash_submission
 
 _TAG = re.compile(r"\[kit ([0-9a-f]{16}) [0-9a-f]+\]")
 SENT = ("pending", "complete")
+# As a percentage, a score up to this is so poor that it is more likely a loss.
+_LARGEST_LIKELY_LOSS = 35
 
 
 def tag(sha256: str, attempt: str) -> str:
@@ -48,7 +42,19 @@ def rows_of_file(rows: Sequence[Row], content: bytes) -> list[Row]:
 
 def parse_board_score(value: object, rows: Sequence[Row], metric: str | None) -> float:
     """By the workspace's metric, or by the rows' own where no data is prepared."""
-    return parse_score(value, is_fraction=are_fractions(*([metric] if metric else map(board_metric, rows))))
+    score = parse_score(value, *([metric] if metric else map(board_metric, rows)))
+    if score + 1e-9 < parse_number(str(value)) <= _LARGEST_LIKELY_LOSS:
+        raise ValueError(value)
+    return score
+
+
+def expected_score(metric: str | None) -> str:
+    if metric in METRICS and not METRICS[metric].is_fraction:
+        return f"expected a {metric} such as 0.183"
+    return (
+        f"expected {metric or 'a score'} such as 0.96499 or 96.499. "
+        "If the competition scores a loss, first run `prepare --metric logloss`, or give rmse for grades"
+    )
 
 
 def set_score(rows: Sequence[Row], column: str, value: float, metric: str | None) -> None:
@@ -101,6 +107,4 @@ def merge_remote(rows: list[Row], listed: Sequence[Remote], metric: str | None) 
                 if text.strip():
                     set_score(own, column, parse_board_score(text, own, metric), metric)
             except ValueError:
-                raise KitError(
-                    f"Kaggle lists the score {text!r} for {remote.file}, which is no {metric or 'accuracy'}"
-                ) from None
+                raise KitError(f"Kaggle lists the score {text!r} for {remote.file}; {expected_score(metric)}") from None

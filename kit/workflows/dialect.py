@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from kit.core import metrics
 from kit.core.files import write_csv
+from kit.core.metrics import METRICS, all_scores
 from kit.core.results import FileResult, Result
 from kit.data.dialect import build_pairs, read_dialect_pairs, read_parallel
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.members.saved_models import SavedModels
 from kit.models.registry import BASELINE, ModelEntry
 from kit.workspace.layout import DIALECT_PAIRS, Workspace, check_output
-from kit.workspace.predictions import write_probabilities
+from kit.workspace.predictions import titled_predictions, write_probabilities
 from kit.workspace.runs import run_keys
 
 
@@ -46,20 +46,30 @@ def score(
     for path in files.values():
         check_output(workspace, path, *files_on_disk(file))
     members = {name: SavedModels.of_member(workspace, name, own_models) for name in names}
-    parts = {dialect: dialects == dialect for dialect in dict.fromkeys(dialects.tolist())} | {
-        "all": np.ones(len(pairs), bool)
-    }
+    parts = {dialect: dialects == dialect for dialect in dict.fromkeys(dialects.tolist())}
+    parts["all"] = np.ones(len(pairs), bool)
     rows = []
-    for name, opened in members.items():
-        opened.check_edits(None, refuse=False)
-        probabilities = opened.predict(pairs)
+    for name, models in members.items():
+        models.check_edits(None, refuse=False)
+        predictions, target = models.predict(pairs), models.runs[0].task.target
         if out:
-            write_probabilities(files[name], range(len(pairs)), probabilities)
-        for dialect, chosen in parts.items():
-            labels = pairs.labels[chosen]
-            scores = metrics.score(labels, metrics.decide(probabilities[chosen]))
-            baseline = metrics.score(labels, np.ones_like(labels))["f1"]
-            place = {"run": name, "dialect": dialect, "pairs": len(labels)}
-            rows.append(place | {"f1": scores["f1"], "accuracy": scores["accuracy"], "f1 of always 1": baseline})
-    about = "F1 is that of label 1, at threshold 0.5. Answering 1 everywhere gets 0.667 on a balanced set."
+            write_probabilities(files[name], range(len(pairs)), predictions, target=target)
+        for title, values in titled_predictions(target.scaled(predictions), target).items():
+            for dialect, chosen in parts.items():
+                place = {"run": name, **({"by": title} if target.outputs > 1 else {}), "dialect": dialect}
+                rows.append(place | _scores(pairs.labels[chosen], values[chosen]))
+    about = (
+        "F1 is that of label 1, which is predicted from a probability of 0.5, or from the middle grade. "
+        "Answering 1 everywhere gets 0.667 on a balanced set. AUC needs no such threshold."
+    )
     return Result(rows, [about, f"Next: {workspace.command('report')}"])
+
+
+def _scores(labels: np.ndarray, likeness: np.ndarray) -> dict[str, object]:
+    scores = all_scores(labels, likeness.clip(0, 1))
+    always = METRICS["f1"].score(labels, np.ones(len(labels)))
+    return {
+        "pairs": len(labels),
+        **{name: scores[name] for name in ("f1", "accuracy", "auc")},
+        "f1 of always 1": always,
+    }

@@ -1,99 +1,51 @@
-"""`errors`: out-of-fold mistakes, worst first, with the labels that may be the real mistake."""
+"""`errors`: show a blend's or a member's mistakes, and write them for a spreadsheet."""
 
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from kit.blends.stored_predictions import StoredPredictions
+from kit.core.console import shortened
+from kit.core.failures import InputError
 from kit.core.files import spreadsheet_bytes, write_bytes
 from kit.core.long_results import PairsResult
-from kit.core.metrics import rounded
 from kit.data.contradictions import contradicted
-from kit.data.tables import columns
-from kit.ensemble.inputs import mean_of_known
-from kit.members.scores import HeldOut
 from kit.models.registry import BASELINE
+from kit.reporting.differences import marked
+from kit.reporting.mistakes import CONTRADICTED, REJECTED, WORDING, mistakes, shown_columns
+from kit.reporting.ranking import best_name
 from kit.workspace.layout import Workspace, check_output
 from kit.workspace.prepared import Prepared
-from kit.workspace.submissions import label_key
 
-COLUMNS = ("id", "question1", "question2", "label", "probability", "prediction", "fold", "suspect")
-REJECTED, CONTRADICTED = "rejected", "contradicted"
-# A label is rejected when this share of the members, and at least two, predict the other one.
-_NEARLY_ALL = 0.9
 _SHOWN, _SHOWN_CHARACTERS = 20, 60
+_TEXTS = ("question1", "question2")
 
 
-def mistakes(answers: StoredPredictions, name: str) -> dict[str, list[Any]]:
-    """`COLUMNS`, and then each member's probability."""
-    pairs, held_out, opinions = answers.prepared.train, answers.held_out(name), _opinions(answers, name)
-    wrong = held_out.rows[held_out.predictions[held_out.rows] != pairs.labels[held_out.rows]]
-    votes = np.array([member.probabilities for member in opinions.values()]).reshape(len(opinions), len(pairs)).T
-    probabilities = rounded(held_out.probabilities)
-    # A vote has few different shares, so the members' own confidence breaks ties.
-    distances = [np.abs(values - pairs.labels[wrong]) for values in (mean_of_known(votes[wrong]), probabilities[wrong])]
-    rows = wrong[np.lexsort(-np.array(distances))]
-    chosen, spelt = pairs.take(rows.tolist()), _label_spellings(answers.prepared)
-    marks = {REJECTED: _rejected(list(opinions.values()), pairs.labels)[rows], CONTRADICTED: contradicted(pairs)[rows]}
-    return {
-        "id": [answers.train_ids[row] for row in rows],
-        "question1": chosen.first,
-        "question2": chosen.second,
-        "label": spelt[chosen.labels].tolist(),
-        "probability": probabilities[rows].tolist(),
-        "prediction": spelt[held_out.predictions[rows]].tolist(),
-        "fold": answers.prepared.folds[rows].tolist(),
-        "suspect": [", ".join(mark for mark in marks if marks[mark][place]) for place in range(len(rows))],
-    } | {
-        _title(member): [None if np.isnan(value) else value for value in rounded(column).tolist()]
-        for member, column in zip(opinions, votes[rows].T, strict=True)
-    }
+@dataclass(repr=False, kw_only=True)
+class MistakesResult(PairsResult):
+    """A terminal gets the start of each text. A notebook gets them whole, with their differing words marked."""
+
+    def _notebook_rows(self) -> list[dict[str, Any]]:
+        texts = zip(*(self.columns[title] for title in _TEXTS), strict=True)
+        return [
+            row | dict(zip(_TEXTS, marked(*pair), strict=True)) for row, pair in zip(self.rows, texts, strict=False)
+        ]
 
 
-def _rejected(members: list[HeldOut], labels: np.ndarray) -> np.ndarray:
-    asked, against = np.zeros((2, len(labels)))
-    for member in members:
-        asked[member.rows] += 1
-        against[member.rows] += (member.predictions != labels)[member.rows]
-    return against >= np.maximum(2, _NEARLY_ALL * asked)
-
-
-def _label_spellings(prepared: Prepared) -> np.ndarray:
-    """The labels as the training file has them, since `train --extra` reads an edited copy the same way."""
-    if (positive := prepared.read_options.positive_label) is None:
-        return np.array([0, 1])
-    negative, submitted = prepared.layout.labels
-    spelt = np.array([negative if label_key(submitted) == label_key(positive) else f"not {positive}", positive])
-    return spelt.astype(int) if set(spelt) == {"0", "1"} else spelt
-
-
-def _opinions(answers: StoredPredictions, name: str) -> dict[str, HeldOut]:
-    """A blend is heard beside its own members, and a member beside all the others."""
-    names = list(answers.members)
-    if name in answers.blends:
-        own = {member.partition(":")[0] for member in answers.blends[name].members}
-        names = [member for member in names if member in own]
-    return {member: answers.members[member] for member in names}
-
-
-def _title(member: str) -> str:
-    """A member that is called `label` or `target` must not pass for that column when the file is read again."""
-    taken = (*COLUMNS, *columns.FIRST.names, *columns.SECOND.names, *columns.LABEL.names, *columns.ID.names)
-    return f"member {member}" if columns.header_key(member) in map(columns.header_key, taken) else member
-
-
-def errors(workspace: Workspace, prepared: Prepared, name: str | None, out: Path | None) -> PairsResult:
+def errors(workspace: Workspace, prepared: Prepared, name: str | None, out: Path | None, force: bool) -> PairsResult:
     if out:
         check_output(workspace, out)
-    answers = StoredPredictions(workspace, prepared)
-    name = name or answers.chosen()
-    answers.check_name(name)
-    result = PairsResult(columns=mistakes(answers, name), path=out)
-    result.rows = [_shown(row) for row in result.first_rows(_SHOWN)]
-    result.notes = [*_summary(answers, name, result.columns["suspect"]), *answers.faults(name)]
+    stored = StoredPredictions(workspace, prepared)
+    name = name or best_name(stored)
+    stored.check_name(name)
+    result = MistakesResult(columns=mistakes(stored, name), path=out)
+    result.rows = [_shown(row, prepared) for row in result.first_rows(_SHOWN)]
+    result.notes = [*_summary(stored, name, result.columns["suspect"]), *stored.faults(name)]
     if out:
-        write_bytes(out, spreadsheet_bytes(list(result.columns), zip(*result.columns.values(), strict=True)))
+        rows = zip(*result.columns.values(), strict=True)
+        _write(workspace, out, spreadsheet_bytes(list(result.columns), rows), force)
         result.notes.append(f"Wrote {out}. Correct its wrong labels, and train on them under a new name.")
         step = workspace.command("train", "--model", BASELINE, "--name", "corrected", "--extra", out)
     else:
@@ -102,21 +54,37 @@ def errors(workspace: Workspace, prepared: Prepared, name: str | None, out: Path
     return result
 
 
-def _shown(row: dict[str, Any]) -> dict[str, Any]:
-    """The questions come last, where a terminal's right-to-left text moves no other column."""
-    shown = {title: row[title] for title in ("id", "fold", "label", "probability", "suspect")}
-    for title in ("question1", "question2"):
-        text = " ".join(row[title].split())
-        shown[title] = text if len(text) <= _SHOWN_CHARACTERS else f"{text[: _SHOWN_CHARACTERS - 3]}..."
-    return shown
+def _receipt(workspace: Workspace, content: bytes) -> Path:
+    """An empty file, which says that `errors` once wrote this content."""
+    return workspace / "cache" / "errors" / hashlib.sha256(content).hexdigest()
 
 
-def _summary(answers: StoredPredictions, name: str, suspects: list[str]) -> list[str]:
-    rejected, among = (sum(mark in marks for marks in suspects) for mark in (REJECTED, CONTRADICTED))
+def _write(workspace: Workspace, out: Path, content: bytes, force: bool) -> None:
+    """Users type their corrections into this file, so it is replaced only while it is still as it was written."""
+    present = out.read_bytes() if out.exists() else b""
+    if not (force or present in (b"", content) or _receipt(workspace, present).exists()):
+        raise InputError(
+            f"{out} is not as `errors` wrote it, so it may hold your corrections. "
+            "Name another file with --out, or replace it with --force"
+        )
+    write_bytes(out, content)
+    with suppress(OSError):  # The workspace may be read-only.
+        write_bytes(_receipt(workspace, content), b"")
+
+
+def _shown(row: dict[str, Any], prepared: Prepared) -> dict[str, Any]:
+    """The texts come last, where a terminal's right-to-left text moves no other column."""
+    shown = {title: row[title] for title in shown_columns(prepared)}
+    return shown | {title: shortened(" ".join(row[title].split()), _SHOWN_CHARACTERS) for title in _TEXTS}
+
+
+def _summary(stored: StoredPredictions, name: str, suspects: list[str]) -> list[str]:
+    wording, held_out = WORDING[stored.prepared.task.target.kind], len(stored.held_out(name).rows)
+    rejected, among = (sum(reason in suspect for suspect in suspects) for reason in (REJECTED, CONTRADICTED))
     shown = f"; these are the worst {_SHOWN}" if len(suspects) > _SHOWN else ""
-    lines = [f"{name} gets {len(suspects):,} of {len(answers.held_out(name).rows):,} held-out pairs wrong{shown}."]
+    lines = [f"{name} gets {len(suspects):,} of {held_out:,} held-out pairs {wording.wrong}{shown}."]
     if rejected:
-        lines.append(f"{REJECTED}: nearly all members predict the other label for {rejected:,} of them.")
-    if in_all := int(contradicted(answers.prepared.train).sum()):
+        lines.append(f"{REJECTED}: nearly all members {wording.rejected} for {rejected:,} of them.")
+    if in_all := int(contradicted(stored.prepared.train).sum()):
         lines.append(f"{CONTRADICTED}: other labels rule out {in_all:,} training labels, {among:,} of them here.")
     return lines

@@ -112,3 +112,24 @@ def test_pairs_go_by_the_training_files_own_ids(here):
     assert len(frame)
     assert set(frame[["id", "question1", "question2", "label"]].itertuples(index=False, name=None)) <= set(named)
     assert api.probabilities("lexical").id.tolist() == [row[0] for row in named]
+
+
+def test_corrections_in_the_file_are_never_overwritten(judged, cli, refused):
+    path = Path("errors.csv")
+    api.errors(out=path)
+    api.errors("ada", out=path)
+    written = path.read_bytes()
+    path.write_bytes(written.replace(b",1,", b",0,", 1))
+    assert "--force" in refused("errors", "ada", "--out", path)
+    assert cli("errors", "ada", "--out", path, "--force").status == 0
+    assert path.read_bytes() == written
+
+
+def test_a_notebook_shows_whole_texts_with_their_differences(here):
+    long = " ".join(["word"] * 30)
+    toys.write_competition(here / "data", [(f"{long} <b>", f"{long} end", 1), *ROWS[1:]], toys.easy_rows(2))
+    api.prepare(folds=2, split="stratified")
+    add_members(ada={0: 0.0})
+    shown = api.errors()
+    assert f">{long} <mark>&lt;b&gt;</mark></td>" in shown._repr_html_()
+    assert long not in str(shown)

@@ -19,7 +19,7 @@ def test_the_page_is_self_contained_and_questions_stay_text(here):
     page = result.path.read_text()
     assert '<td class="question" dir="rtl">خبز &lt;script&gt;' in page
     assert "<script" not in page
-    assert [source[:19] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/svg+xml;"] * 4
+    assert [source[:19] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/svg+xml;"] * 5
     assert 'class="taken"' in page
     assert f"{api.runs('lexical').rows[0]['accuracy']:.4f}" in page
     assert "Worst errors of sent" in page
@@ -34,7 +34,8 @@ def test_panels_with_nothing_to_show_are_left_out(toy):
     api.train("lexical")
     page = api.report().path.read_text()
     assert re.findall("<h2>(.*?)</h2>", page) == [
-        *("Models and blends", "Scores", "Folds and seeds", "Calibration", "Difference in length")
+        *("Final picks", "Models and blends", "Scores", "Confusion matrix of lexical", "Calibration"),
+        *("Difference in length", "Folds and seeds"),
     ]
     assert "text only" not in page
 

@@ -1,16 +1,12 @@
 """`leaderboard record`: a score or a note, on the rows of the right file."""
 
-from kit.core.console import log
 from kit.core.failures import InputError, unknown
 from kit.tracking import ledger, scores
+from kit.tracking.entries import blend_behind
 from kit.tracking.ledger import Row
-from kit.workflows.leaderboard.entries import blend_behind
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import manifest_if_sound
 from kit.workspace.submissions import hash_submission
-
-# As a percentage, a score up to this is so poor that it is more likely a log loss.
-_LARGEST_LIKELY_LOSS = 35
 
 
 def storable(note: str | None) -> str | None:
@@ -50,13 +46,9 @@ def _rows_named(workspace: Workspace, rows: list[Row], word: str) -> list[Row]:
 
 def _parsed(column: str, value: object, rows: list[Row], metric: str | None) -> float:
     try:
-        score = scores.parse_board_score(value, rows, metric)
+        return scores.parse_board_score(value, rows, metric)
     except ValueError:
-        example = "0.96499 or 96.499" if ledger.are_fractions(metric) else "0.183"
-        raise InputError(f"--{column} is {value!r}; expected a score such as {example}") from None
-    if score < ledger.parse_score(value, is_fraction=False) <= _LARGEST_LIKELY_LOSS:
-        log.warning(f"--{column} {value} is read as a percentage; for a log loss, run `prepare --metric logloss` first")
-    return score
+        raise InputError(f"--{column} is {value!r}; {scores.expected_score(metric)}") from None
 
 
 def record(workspace: Workspace, word: str, given: dict[str, object], note: str | None, force: bool) -> None:

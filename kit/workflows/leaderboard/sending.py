@@ -10,12 +10,11 @@ from kit.core.files import hash_values
 from kit.core.results import Result
 from kit.data.tables import ReadOptions
 from kit.tracking import kaggle, ledger, scores
-from kit.tracking.competition import competition_of
+from kit.tracking.competition import competition_of, manifest_if_any
 from kit.tracking.kaggle import Remote
 from kit.tracking.ledger import UNCONFIRMED, Row
 from kit.workflows.leaderboard import checking
 from kit.workflows.leaderboard.recording import entered_hash
-from kit.workflows.leaderboard.standings import manifest_if_any
 from kit.workspace.layout import Workspace, as_name
 from kit.workspace.prepared import load_prepared, update_manifest
 

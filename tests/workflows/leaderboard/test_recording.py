@@ -46,8 +46,8 @@ def test_a_ledger_that_a_spreadsheet_saved_loses_nothing_and_holds_no_formula(bl
     assert ledger()[0] == row | {"my column": "kept"}
 
 
-def test_a_log_loss_stays_as_it_is_under_any_later_metric(blended, cli):
-    assert "prepare --metric logloss" in cli("leaderboard", "record", "b", "--public", 5.5).err
+def test_a_log_loss_stays_as_it_is_under_any_later_metric(blended, refused):
+    assert "prepare --metric logloss" in refused("leaderboard", "record", "b", "--public", 5.5)
     api.prepare(metric="logloss")
     api.leaderboard("record", "a", public=5.5, private="120,5")
     assert (ledger()[0]["public"], ledger()[0]["private"]) == ("5.5", "120.5")

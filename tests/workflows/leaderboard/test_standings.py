@@ -69,14 +69,14 @@ def test_flattering_folds_are_marked_in_the_table_and_the_picks(here, released):
     assert "0% of test questions" in shown.notes[1]
 
 
-def test_a_warning_from_add_follows_the_blend_into_the_picks_and_other_workspaces(trained, tmp_path):
+def test_a_warning_from_add_keeps_the_blend_out_of_the_picks_also_in_other_workspaces(trained, tmp_path):
     toys.add_member("sara", toys.prepared().train.labels, [0.0, 0.4] * 65)
     api.blend("sara", method="mean", name="doubtful")
     api.blend("plain", method="mean", name="sound")
     for shown in (api.leaderboard(), api.leaderboard(from_=trained, workspace=tmp_path / "new")):
         assert [row["warning"] for row in shown.rows] == ["optimistic", ""]
-        assert shown.notes[0].startswith("Final picks: doubtful (best complete CV, 1.0000; optimistic)")
-        assert shown.notes[1].startswith("Without a warning: sound ")
+        assert shown.notes[0].startswith("Final picks: sound ")
+        assert shown.notes[1] == "doubtful (1.0000) is no pick; optimistic."
         assert "scales of sara's two files differ" in shown.notes[2]
 
 
@@ -103,16 +103,21 @@ def test_a_released_blend_with_0_as_the_positive_label_is_marked_as_inverted(her
     assert "warning" not in api.leaderboard().rows[0]
     manifest = toys.read_json("prepared/manifest.json") | {"read_options": {"positive_label": "0"}}
     Path("prepared/manifest.json").write_text(json.dumps(manifest))
-    assert "its labels are inverted" in api.leaderboard().notes[0]
+    assert "its labels are inverted" in api.leaderboard().rows[0]["warning"]
+    assert api.leaderboard().notes[0].startswith("No final picks")
 
 
-def test_scores_at_different_positive_rates_are_told_apart(trained):
-    api.blend("plain", method="mean", name="shifted", positive_rate=0.02)
-    assert "do not compare" not in str(api.leaderboard())
-    api.blend("plain", method="mean", name="usual")
-    shown = api.leaderboard()
-    assert [row["cv positive rate"] for row in shown.rows] == [0.02, None]
-    assert shown.notes[0].startswith("Final picks: shifted ")
-    assert "at a positive rate of 0.020" in shown.notes[0]
-    assert "do not compare" in str(shown)
-    assert api.report().path.read_text().count("at a positive rate of 0.020") == 1
+def test_a_score_at_another_positive_rate_is_not_ranked_anywhere(trained):
+    metric = toys.prepared().metric
+    shifted = api.blend("plain", method="mean", name="shifted", positive_rate=0.02).metrics[metric]
+    assert api.leaderboard().notes[0].startswith("No final picks")
+    assert api.blend("plain", method="mean", name="usual").metrics[metric] < shifted
+    shown, page = api.leaderboard(), api.report().path.read_text()
+    assert [row["cv rank"] for row in shown.rows] == [None, 1]
+    assert shown.notes[0].startswith("Final picks: usual ")
+    assert "at a positive rate of 0.020" in shown.notes[1]
+    assert api.errors().notes[0].startswith("usual gets")
+    assert "submissions/shifted.csv" not in page
+    assert page.index("<td>shifted</td>") > max(page.index(f"<td>{name}</td>") for name in ("usual", "plain"))
+    api.blend("lexical", method="mean", name="shifted", force=True)
+    assert api.leaderboard().rows[0]["cv rank"] is None

@@ -1,12 +1,12 @@
 """A ledger row beside the workspace as it is now: whether its file is still there, and what speaks against it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from kit.core.failures import InputError
 from kit.tracking import ledger, scores
 from kit.tracking.ledger import Row
-from kit.workspace.blends import BlendRecord, member_faults, read_blend
+from kit.workspace.blends import BlendRecord, member_faults, read_blend, unranked_reason
 from kit.workspace.layout import DamagedRecord, Workspace, is_name
 from kit.workspace.prepared import read_stored
 from kit.workspace.submissions import SubmissionLayout
@@ -14,18 +14,33 @@ from kit.workspace.submissions import SubmissionLayout
 
 @dataclass(frozen=True)
 class Entry:
-    """`is_current`: the file of this name is the row's. `is_comparable`: its CV covers today's pairs and metric."""
-
     row: Row
-    is_current: bool
-    is_comparable: bool
-    optimistic: str = ""
-    faults: list[str] = field(default_factory=list)
-    positive_rate: float | None = None
+    # Of the blend that wrote the file, while that is still there.
+    record: BlendRecord | None
+    # Why its cross-validated score does not compare with the others, or None if it does.
+    unranked: str | None
+    # Why its score may be too good, and whether it has more reasons than the folds give to every score.
+    optimistic: str
+    is_suspect: bool
+    file_faults: list[str]
+    member_faults: list[str]
 
     @property
-    def marks(self) -> list[str]:
-        return [*(["optimistic"] if self.optimistic else []), *self.faults]
+    def name(self) -> str:
+        return self.row["name"]
+
+    @property
+    def cv(self) -> float | None:
+        return ledger.number(self.row, "cv")
+
+    @property
+    def uses_graph(self) -> bool:
+        return self.record.graph_used if self.record else self.row["method"] == "graph"
+
+    @property
+    def caveats(self) -> list[str]:
+        unranked = [f"not ranked: {self.unranked}"] if self.unranked and self.row["cv"] else []
+        return [*unranked, *(["optimistic"] if self.optimistic else []), *self.member_faults, *self.file_faults]
 
 
 def blend_behind(workspace: Workspace, name: str, sha256: str) -> BlendRecord | None:
@@ -64,28 +79,37 @@ def _flattery_of_the_folds(workspace: Workspace, manifest: dict[str, Any]) -> st
         return ""
 
 
+def _unranked(row: Row, record: BlendRecord | None, manifest: dict[str, Any], rows: list[Row]) -> str | None:
+    """Without prepared data, the ledger's own rows say what is usual."""
+    pairs = manifest.get("rows", {}).get("train") or max(int(other["cv_rows"] or 0) for other in rows)
+    if not row["cv"]:
+        return "no cross-validated score"
+    if row["metric"] != manifest.get("metric", rows[-1]["metric"] or row["metric"]):
+        return f"scored by {row['metric']}"
+    if record:
+        return unranked_reason(record, manifest.get("hashes", record.hashes), pairs)
+    is_alike = row["split"] == manifest.get("split", row["split"]) and row["cv_rows"] == str(pairs)
+    return None if is_alike else "scored on other pairs or folds"
+
+
 def entries_of(workspace: Workspace, rows: list[Row], manifest: dict[str, Any]) -> list[Entry]:
-    all_rows = manifest.get("rows", {}).get("train") or max(int(row["cv_rows"] or 0) for row in rows)
     latest = {(row["name"], row["sha256"]): row for row in rows}
-    entries, flattery = [], _flattery_of_the_folds(workspace, manifest)
+    entries, flattery = [], _flattery_of_the_folds(workspace, manifest) if rows else ""
     for row in rows:
         is_latest = latest[row["name"], row["sha256"]] is row
         content = _file_of(workspace, row) if is_latest else b""
         record = blend_behind(workspace, row["name"], row["sha256"]) if is_latest else None
-        hashes = record.hashes if record else None
-        on_these_folds = row["split"] == manifest.get("split", row["split"]) and (
-            not hashes or hashes == manifest.get("hashes", hashes)
-        )
-        is_comparable = bool(
-            row["cv"]
-            and on_these_folds
-            and row["cv_rows"] == str(all_rows)
-            and row["metric"] == manifest.get("metric", rows[-1]["metric"] or row["metric"])
-        )
-        of_the_folds = flattery if row["cv"] and on_these_folds else ""
-        faults = member_faults(workspace, record) + _layout_faults(content, record, manifest) if record else []
-        optimistic = row.get(ledger.OPTIMISTIC) or of_the_folds
+        own = row.get(ledger.OPTIMISTIC, "")
+        on_these_folds = row["cv"] and row["split"] == manifest.get("split")
         entries.append(
-            Entry(row, bool(content), is_comparable, optimistic, faults, record.positive_rate if record else None)
+            Entry(
+                row,
+                record,
+                unranked=_unranked(row, record, manifest, rows) if content else "its file was replaced or deleted",
+                optimistic=own or (flattery if on_these_folds else ""),
+                is_suspect=own not in ("", flattery),
+                file_faults=_layout_faults(content, record, manifest) if record else [],
+                member_faults=member_faults(workspace, record) if record else [],
+            )
         )
     return entries

@@ -1,0 +1,135 @@
+"""Out-of-fold mistakes, worst first, with the labels that may be the real mistake."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kit.blends.stored_predictions import StoredPredictions
+from kit.core.metrics import rounded
+from kit.core.task import Binary, Classes, Graded, Target
+from kit.data.contradictions import contradicted
+from kit.data.tables import columns
+from kit.members.scores import HeldOut
+from kit.workspace.prepared import Prepared
+from kit.workspace.submissions import label_key
+
+REJECTED, CONTRADICTED = "rejected", "contradicted"
+# Distances from the label, as shares of its range. Another class is always at 1, so these matter for grades only.
+WRONG, _FAR_OFF = 0.1, 0.25
+# A label is rejected when this share of the members, and at least two, are far off it.
+_NEARLY_ALL = 0.9
+
+
+@dataclass(frozen=True)
+class Wording:
+    """`shown` are the columns that tell a reader what was predicted."""
+
+    wrong: str
+    rejected: str
+    alike: str
+    shown: tuple[str, ...]
+
+
+WORDING = {
+    Binary.kind: Wording("wrong", "predict the other label", "label alike", ("probability",)),
+    Classes.kind: Wording("wrong", "predict another class", "put in the same class", ("prediction", "probability")),
+    Graded.kind: Wording(
+        "wrong by over a tenth of the grades' range",
+        "miss by over a quarter of the range",
+        "grade within a tenth of the range",
+        ("prediction",),
+    ),
+}
+
+
+def distance(target: Target, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Between two predictions for each pair, from 0 to 1."""
+    gaps = np.abs(target.scaled(one) - target.scaled(other))
+    return gaps.reshape(len(gaps), target.outputs).max(1)
+
+
+def label_distance(target: Target, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return distance(target, target.as_predictions(one), target.as_predictions(other))
+
+
+def _misses(prepared: Prepared, held_out: HeldOut, tolerance: float) -> np.ndarray:
+    rows = held_out.rows
+    return rows[
+        label_distance(prepared.task.target, held_out.predictions[rows], prepared.train.labels[rows]) > tolerance
+    ]
+
+
+def _rejected(prepared: Prepared, members: list[HeldOut]) -> np.ndarray:
+    asked, against = np.zeros((2, len(prepared.train)))
+    for member in members:
+        asked[member.rows] += 1
+        against[_misses(prepared, member, _FAR_OFF)] += 1
+    return against >= np.maximum(2, _NEARLY_ALL * asked)
+
+
+def _worst_first(prepared: Prepared, held_out: HeldOut, members: list[HeldOut]) -> np.ndarray:
+    target, rows = prepared.task.target, _misses(prepared, held_out, WRONG)
+    truth = target.as_predictions(prepared.train.labels[rows])
+    own, *others = (distance(target, rounded(side.probabilities[rows]), truth) for side in (held_out, *members))
+    # A vote has few different shares, so the members' own confidence breaks ties.
+    return rows[np.lexsort((-np.nansum([own * 0, *others], axis=0), -own))]
+
+
+def _one_number(held_out: HeldOut, rows: np.ndarray, labels: np.ndarray) -> list[float | None]:
+    """Of several classes' probabilities, that of the pair's own label."""
+    values = held_out.probabilities[rows, labels] if held_out.probabilities.ndim == 2 else held_out.probabilities[rows]
+    return [None if np.isnan(value) else value for value in rounded(values).tolist()]
+
+
+def _members_beside(stored: StoredPredictions, name: str) -> dict[str, HeldOut]:
+    """A blend is shown beside its own members, and a member beside all."""
+    if name not in stored.blends:
+        return stored.members
+    own = {member.partition(":")[0] for member in stored.blends[name].members}
+    return {member: held_out for member, held_out in stored.members.items() if member in own}
+
+
+def _label_spellings(prepared: Prepared) -> np.ndarray:
+    """The labels as the training file has them, since `train --extra` reads an edited copy the same way."""
+    if (positive := prepared.read_options.positive_label) is None:
+        return np.array([0, 1])
+    negative, submitted = prepared.layout.labels
+    spelt = np.array([negative if label_key(submitted) == label_key(positive) else f"not {positive}", positive])
+    return spelt.astype(int) if set(spelt) == {"0", "1"} else spelt
+
+
+def _spelt(prepared: Prepared, labels: np.ndarray) -> list[Any]:
+    return _label_spellings(prepared)[labels].tolist()
+
+
+def mistakes(stored: StoredPredictions, name: str) -> dict[str, list[Any]]:
+    """The columns of a table that `train --extra` can read, ending with each member's prediction."""
+    prepared, held_out, members = stored.prepared, stored.held_out(name), _members_beside(stored, name)
+    rows = _worst_first(prepared, held_out, list(members.values()))
+    pairs = prepared.train.take(rows.tolist())
+    reasons = {REJECTED: _rejected(prepared, list(members.values())), CONTRADICTED: contradicted(prepared.train)}
+    table = {
+        "id": [stored.train_ids[row] for row in rows],
+        "question1": pairs.first,
+        "question2": pairs.second,
+        "label": _spelt(prepared, pairs.labels),
+        "probability": _one_number(held_out, rows, pairs.labels),
+        "prediction": _spelt(prepared, held_out.predictions[rows]),
+        "fold": prepared.folds[rows].tolist(),
+        "suspect": [", ".join(reason for reason, applies in reasons.items() if applies[row]) for row in rows],
+    }
+    if "probability" not in WORDING[prepared.task.target.kind].shown:
+        del table["probability"]
+    table |= {title: pairs.columns[title].tolist() for title in prepared.task.context if title not in table}
+    # A member that is called `label` or `target` must not pass for that column when the file is read again.
+    taken = (*table, *columns.FIRST.names, *columns.SECOND.names, *columns.LABEL.names, *columns.ID.names)
+    for member, predicted in members.items():
+        title = f"member {member}" if columns.header_key(member) in map(columns.header_key, taken) else member
+        table[title] = _one_number(predicted, rows, pairs.labels)
+    return table
+
+
+def shown_columns(prepared: Prepared) -> list[str]:
+    """Those that a reader needs beside the two texts."""
+    return ["id", "fold", "label", *WORDING[prepared.task.target.kind].shown, "suspect"]

@@ -1,0 +1,63 @@
+"""Members and blends in one list, best first. Scores that do not compare with the others come last."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from kit.blends.stored_predictions import StoredPredictions
+from kit.core.failures import InputError
+from kit.core.metrics import METRICS
+from kit.models.registry import BASELINE
+from kit.tracking.standings import Standings
+
+
+@dataclass(frozen=True)
+class Scored:
+    name: str
+    is_blend: bool
+    metrics: dict[str, Any]
+    rows: int
+    unranked: str | None
+    # Sentences that say why the score may be too good, and which members are no longer the blend's.
+    optimistic: list[str]
+    outdated: list[str]
+    text_only: dict[str, Any] | None = None
+
+    @property
+    def caveats(self) -> list[str]:
+        unranked = [f"not ranked: {self.unranked}"] if self.unranked else []
+        return unranked + ["optimistic"] * bool(self.optimistic) + ["outdated"] * bool(self.outdated)
+
+
+def _member(stored: StoredPredictions, name: str) -> Scored:
+    rows, pairs = len(stored.members[name].rows), len(stored.prepared.train)
+    runs = (run for seed in stored.seeds if seed.name == name for run in seed.runs.values())
+    optimistic = list(dict.fromkeys(reason for run in runs for reason in run.record.optimistic or ()))
+    unranked = None if rows == pairs else f"scored on {rows:,} of {pairs:,} pairs"
+    return Scored(name, False, stored.member_scores[name], rows, unranked, optimistic, [])
+
+
+def _blend(stored: StoredPredictions, name: str) -> Scored:
+    record, scores = stored.blends[name], stored.blend_scores[name]
+    unranked = stored.unranked_reason(name)
+    text_only = record.text_only_metrics if record.graph_used else None
+    return Scored(name, True, scores, record.rows, unranked, record.optimistic, stored.faults(name), text_only)
+
+
+def ranking(stored: StoredPredictions) -> list[Scored]:
+    scored = [
+        *(_blend(stored, name) for name in stored.blend_scores),
+        *(_member(stored, name) for name in stored.members),
+    ]
+    if not scored:
+        start = stored.workspace.command("train", "--model", BASELINE)
+        raise InputError(f"there are no scored runs yet; start with `{start}`")
+    metric = METRICS[stored.prepared.metric]
+    return sorted(scored, key=lambda one: (bool(one.unranked), -one.rows, -metric.gain(one.metrics[metric.name])))
+
+
+def best_name(stored: StoredPredictions) -> str:
+    """The final pick, unless its members have changed. Without one, the best other blend or else member."""
+    for entry in Standings.of(stored.workspace).candidates:
+        if entry.name in stored.blends and not entry.member_faults:
+            return entry.name
+    return min(ranking(stored), key=lambda one: (bool(one.unranked), bool(one.outdated), not one.is_blend)).name
