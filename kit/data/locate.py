@@ -18,6 +18,7 @@ _NAMES = {
     "test": r"test(ing)?([-_ ]?(set|data|pairs))?",
     "sample-submission": r"(sample|example)[-_ ]?(submission|solution)s?|submission[-_ ]?(sample|example|format)",
 }
+_OTHER_ARCHIVE = re.compile(r"\.(tar(\.\w+)?|tgz|7z|rar)$", re.IGNORECASE)
 _MOUNTS = ("competitions", "datasets", "notebooks", "models")
 WAYS_TO_GET_DATA = (
     "Put train.csv and test.csv in data/ or name their folder with --data; "
@@ -88,6 +89,10 @@ def require_files_in(place: Path) -> CompetitionFiles:
         raise InputError(f"{place}: no such folder or file. {WAYS_TO_GET_DATA}")
     if found := files_in(place, _DEPTH):
         return found
+    if packed := [path for path in (place, *_listing(place)) if _OTHER_ARCHIVE.search(path.name) and path.is_file()]:
+        raise InputError(
+            f"{packed[0]} is a tar, 7z or RAR archive; unpack it, as with `tar xf`, and give its folder to --data"
+        )
     missing = [f"{kind}.csv" for kind in ("train", "test") if not _named(_listing(place), kind)]
     raise InputError(f"{place} has no {' and no '.join(missing)}; name the files with --train and --test")
 

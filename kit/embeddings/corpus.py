@@ -1,14 +1,14 @@
 """A corpus as a stream of sentences. Nothing here keeps more than one line and the word counts."""
 
-import gzip
+import io
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kit.core.failures import InputError
+from kit.data.tables.unpack import unpacked
 from kit.data.text import TextSteps
 
 MOST_DISTINCT_WORDS = 2_000_000
@@ -34,14 +34,12 @@ def corpus_files(paths: Sequence[Path]) -> list[Path]:
 def _lines(path: Path) -> Iterator[str]:
     number = 0
     try:
-        with path.open("rb") as raw:
-            packed = raw.read(2) == b"\x1f\x8b"
-        with gzip.open(path, "rt", encoding="utf-8-sig") if packed else path.open(encoding="utf-8-sig") as file:
+        with unpacked(path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as file:
             while line := file.readline(_LONGEST_LINE):
                 number += 1
                 yield line
-    except (OSError, EOFError, UnicodeError, zlib.error) as error:
-        raise InputError(f"{path} after line {number}: not plain or gzipped UTF-8 text ({error})") from None
+    except Exception as error:  # Each decompressor has errors of its own.
+        raise InputError(f"{path} after line {number}: not plain or compressed UTF-8 text ({error})") from None
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,14 @@
 """Reading the files of word vectors that users have. Content decides the format, since `.bin` names three."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import mmap
 import re
 import shutil
 import struct
 import tempfile
-import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -21,13 +17,13 @@ import numpy as np
 
 from kit.core.console import log, some
 from kit.core.failures import InputError
+from kit.data.tables.unpack import archive_members, unpacked
 from kit.embeddings.word_vectors import WordVectors
 
 PICKLE_PREFIX = "aravec:"
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
-_COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*?\n")
-_NOT_VECTORS = re.compile(r"(^|/)(\.|__MACOSX|readme|licen[cs]e)|(/|\.json|\.md)$", re.IGNORECASE)
+_NOT_VECTORS = re.compile(r"^(readme|licen[cs]e)|\.(json|md)$", re.IGNORECASE)
 _LONGEST_LINE = 1 << 20
 
 
@@ -48,9 +44,9 @@ def read_vectors(path: Path, *, allow_pickle: bool) -> WordVectors:
 def _read(path: Path, allow_pickle: bool) -> WordVectors:
     from gensim import models, utils
 
-    with _unpacked(path) as stream:
+    with unpacked(member := _vectors_in(path)) as stream:
         start = stream.read(_LONGEST_LINE)
-        stream.seek(0)
+    with unpacked(member) as stream:
         # fastText's first format has no magic number. It opens with the vectors' size, in four bytes.
         if start.startswith(_FASTTEXT_MAGIC) or (start[2:4] == b"\0\0" and any(start[:2])):
             with _on_disk(path, stream) as file:
@@ -71,28 +67,21 @@ def _read(path: Path, allow_pickle: bool) -> WordVectors:
     return _from_gensim(getattr(loaded, "wv", loaded))
 
 
-@contextmanager
-def _unpacked(path: Path) -> Iterator[IO[bytes]]:
-    with ExitStack() as stack:
-        stream: IO[bytes] = stack.enter_context(path.open("rb"))
-        magic = stream.read(3)
-        stream.seek(0)
-        if magic == b"PK\x03":
-            archive = stack.enter_context(zipfile.ZipFile(stream))
-            members = [name for name in archive.namelist() if not _NOT_VECTORS.search(name)]
-            if len(members) != 1:
-                raise InputError(f"{path} holds {some(members) or 'no vectors'}; unpack it, and give one file")
-            stream = stack.enter_context(archive.open(members[0]))
-        elif magic in _COMPRESSIONS:
-            stream = stack.enter_context(_COMPRESSIONS[magic](stream))
-        yield stream
+def _vectors_in(path: Path) -> Path:
+    """The file itself, or the one file of vectors in a zip."""
+    if not (members := archive_members(path)):
+        return path
+    if len(fitting := [member for member in members if not _NOT_VECTORS.search(member.name)]) != 1:
+        names = [member.name for member in fitting]
+        raise InputError(f"{path} holds {some(names) or 'no vectors'}; unpack it, and give one file")
+    return fitting[0]
 
 
 @contextmanager
 def _on_disk(path: Path, stream: IO[bytes]) -> Iterator[Path]:
     """gensim reads a matrix straight from the file's descriptor, so it would take compressed bytes for numbers."""
     # It also trusts a suffix, which a browser leaves on a file that it has unpacked.
-    if isinstance(stream, io.BufferedReader) and path.suffix.lower() not in (".gz", ".bz2", ".xz"):
+    if isinstance(getattr(stream, "raw", None), io.FileIO) and path.suffix.lower() not in (".gz", ".bz2", ".xz"):
         yield path.absolute()
         return
     with tempfile.TemporaryDirectory() as folder:

@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
-from kit.core.failures import InputError
 from kit.data.tables import limits
-from kit.data.tables.header import SEARCHED_ROWS, FirstRows, id_and_value_header, missing_columns, named_header
+from kit.data.tables.header import SEARCHED_ROWS, FirstRows, find_header, find_id_and_value, no_header
 from kit.data.tables.request import Header, Request
-from kit.data.tables.table import Table, cell_fault
+from kit.data.tables.table import Table
 
 # A line's number, and either its cells in the kept columns or what is wrong with it.
 Row = tuple[int, list[str] | str]
@@ -26,13 +23,13 @@ def collect(request: Request, header: Header, rows: Iterable[Row], unit: str = "
     )
     table.parts.append((0, request.name + unit))
     titles = [header.titles[position] for position in header.kept if header.line]
-    label_fault, repeats = _label_check(request, header), 0
+    repeats = 0
     for line, cells in rows:
         if titles and cells[0].strip() == titles[0] and [cell.strip() for cell in cells] == titles:
             repeats += 1
-        elif fault := cells if isinstance(cells, str) else label_fault(cells):
+        elif isinstance(cells, str):
             table.bad_rows += 1
-            table.first_fault = table.first_fault or f"{request.name}{unit} {line}: {fault}"
+            table.first_fault = table.first_fault or f"{request.name}{unit} {line}: {cells}"
             if table.bad_rows > _FAULTS_TO_COMPARE and not request.skips_bad_rows:
                 break
         else:
@@ -54,15 +51,6 @@ def check_limits(table: Table) -> None:
     limits.check_count(table.name, len(table), limits.MOST_ROWS, "rows")
 
 
-def _label_check(request: Request, header: Header) -> Callable[[list[str]], str]:
-    """Otherwise a bad label is refused later, when the caller parses the column."""
-    if not request.skips_bad_rows or "label" not in header.found:
-        return lambda cells: ""
-    position, column = header.found["label"]
-    at, accepts = header.kept.index(position), lru_cache(column.accepts)
-    return lambda cells: "" if accepts(cells[at]) else cell_fault(header.titles[position], cells[at], column)
-
-
 def cell_text(value: Any) -> str:
     """A text is not copied unless it changes, since a file may repeat one text by reference."""
     if isinstance(value, float):
@@ -70,11 +58,8 @@ def cell_text(value: Any) -> str:
             return ""
         # Beyond 2**53 the digits are not the original's, and the spelling shows it.
         return f"{value:.15g}" if abs(value) > 2**53 else str(int(value) if value.is_integer() else value)
-    text = "" if value is None else value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    try:
-        text.isascii() or text.encode()
-    except UnicodeError:  # JSON can hold half a surrogate pair, which no file could be written with.
-        text = text.encode(errors="replace").decode()
+    text = "" if value is None else value.decode() if isinstance(value, bytes) else str(value)
+    text.isascii() or text.encode()  # JSON can hold half a surrogate pair, which no file could be written with.
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -104,32 +89,14 @@ def first_text_rows(rows: Values) -> FirstRows:
     return start
 
 
-def below(header: Header, rows: Values) -> Values:
-    """The kept columns of a grid's rows. A spreadsheet does not store the empty cells at the end of a row."""
-    for line, values in rows:
-        if line > header.line and values:
-            yield line, [values[position] if position < len(values) else None for position in header.kept]
-
-
-@dataclass(frozen=True)
-class NamedColumns:
-    """A source that knows its titles. `rows` takes positions; -1 is pandas' unnamed index, if `has_index`."""
-
-    titles: list[str]
-    rows: Callable[[list[int]], Values]
-    has_index: bool = False
-
-    def choose(self, request: Request) -> tuple[Header, Values] | None:
-        needs_ids = self.has_index and any(column.role == "id" for column in request.required)
-        for shift in range(1 + needs_ids):
-            titles = [""] * shift + self.titles
-            if header := named_header(request, 0, titles) or id_and_value_header(request, 0, titles):
-                return header, self.rows([position - shift for position in header.kept])
-        return None
-
-
-def collect_named(request: Request, *ways: NamedColumns, unit: str = " row") -> Table:
-    """Of several ways to see a source, the first that has the wanted columns."""
-    if not (chosen := next(filter(None, (way.choose(request) for way in ways)), None)):
-        raise InputError(f"{request.name} has {missing_columns(request, ways[0].titles)}")
-    return collect(request, chosen[0], text_rows(*chosen), unit)
+def read_grid(request: Request, rows: Callable[[int | None], Values], unit: str = " line") -> Table:
+    """Rows of values with a header somewhere among the first. `rows` is told how many columns are needed."""
+    start = first_text_rows(rows(None))
+    if not (header := find_header(request, start) or find_id_and_value(request, start)):
+        raise no_header(request, [start])
+    below = (
+        (line, [values[position] if position < len(values) else None for position in header.kept])
+        for line, values in rows(header.kept[-1] + 1)
+        if line > header.line and values
+    )
+    return collect(request, header, text_rows(header, below), unit)

@@ -1,44 +1,34 @@
 """Bytes to text."""
 
 import codecs
-import math
 
 from kit.core.failures import InputError
 
 SAVE_AS_UTF8 = 'save the original again as "CSV UTF-8"'
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1256", "iso8859_6", "cp720", "cp1252"]
-_MOST_CHAOS = 0.2  # charset-normalizer's own limit
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
 
 
-def _likeliest(content: bytes) -> str:
-    """UTF-8 if it fits, however odd the text. Also if nothing does, since decoding then names the line at fault."""
-    from charset_normalizer import from_bytes
+def decode(name: str, content: bytes, given: str | None) -> tuple[str, str]:
+    """The text and its encoding. `given` serves several files, so it does not apply to one that is plainly Unicode."""
+    import chardet
 
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    likely = [match.encoding for match in matches if match.chaos < _MOST_CHAOS]
-    # Arabic in UTF-16 is valid UTF-8 too, but for its zero bytes.
-    is_utf_8 = any(match.encoding == "utf_8" for match in matches) and b"\0" not in content
-    return "utf-8" if is_utf_8 or not likely else codecs.lookup(likely[0]).name
-
-
-def decode(name: str, content: bytes, encoding: str | None, guesses: list[str]) -> str:
-    chosen = encoding or _likeliest(content)
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_UNICODE if given else None, no_match_encoding=None
+    )
+    if not (encoding := found["encoding"] or given):
+        raise InputError(f"{name} is not text: it holds zero bytes or other binary data; {SAVE_AS_UTF8}")
     try:
-        text = content.decode(chosen)
+        text = content.decode(encoding)
     except LookupError:
-        raise InputError(f"--encoding {chosen} is not a known encoding; try utf-8, utf-16 or cp1256") from None
+        raise InputError(f"--encoding {encoding} is not a known encoding; try utf-8, utf-16 or cp1256") from None
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(
-            f"{name} line {line}: damaged bytes, or an encoding other than {chosen}; mend the line, {SAVE_AS_UTF8}, "
-            "or give --encoding"
+            f"{name} line {line}: damaged bytes, or an encoding other than {encoding}; mend the line or {SAVE_AS_UTF8}"
         ) from None
-    if not encoding and chosen != "utf-8":
-        guesses.append(f"encoding {chosen} (--encoding)")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(
-            f"{name} line {line}: holds zero bytes, so it is damaged or not text; {SAVE_AS_UTF8}, or give --encoding"
-        )
+        raise InputError(f"{name} line {line}: holds zero bytes, so it is damaged or not text; {SAVE_AS_UTF8}")
     # Files that were joined carry a byte-order mark at each joint.
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").rstrip("\x1a")
+    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").rstrip("\x1a")
+    return text, codecs.lookup(encoding).name.replace("ascii", "utf-8").removesuffix("-sig")

@@ -1,4 +1,8 @@
-"""Tables from text with separators: which separator, and what quotes mean."""
+"""Tables from text with separators: which separator, and what quotes mean.
+
+The separator is the one that gives a header. `csv.Sniffer` goes by the rows, and so fails on title rows and on
+questions that hold other separators. It cannot tell that a TSV's quotes are ordinary text, either.
+"""
 
 import csv
 import re
@@ -35,6 +39,10 @@ def read_delimited(request: Request, text: str) -> Table:
     separator, header = _find_header(request, lines)
     if separator != "," and not request.options.separator:
         request.guesses.append(f"separator {separator!r} (--separator)")
+    if _has_row_names(lines, separator, header):
+        lines[header.line - 1] = separator + lines[header.line - 1]
+        separator, header = _find_header(request, lines)
+        request.guesses.append("R's row names ignored")
     if header.line > 1:
         request.guesses.append(f"the header on line {header.line}")
     attempts: list[tuple[Table, list[str], list[int]]] = []
@@ -104,6 +112,16 @@ def _find_header(request: Request, lines: Sequence[str]) -> tuple[str, Header]:
     raise no_header(request, [starts[separator] for separator in ranked])
 
 
+def _has_row_names(lines: Sequence[str], separator: str, header: Header) -> bool:
+    """R's `write.table` opens each row with its number, in quotes, and gives that column no title."""
+    starts_with_id = "id" in header.found and header.found["id"][0] == 0
+    opening = re.compile(rf'"\d+"{re.escape(separator)}' + r'"?\w*\d' * starts_with_id)
+    below = lines[header.line : header.line + SEARCHED_ROWS]
+    rows = [cells for _, cells in _first_rows(list(filter(opening.match, below)), separator)]
+    fitting = [cells for cells in rows if len(cells) == len(header.titles) + 1 and cells[-1]]
+    return header.line > 0 and len(fitting) > len(list(filter(None, below))) / 2
+
+
 def _split(request: Request, lines: Sequence[str], separator: str, header: Header, quoting: str) -> Iterator[Row]:
     """Whole rows. After a stray quote, reading starts again on the next line."""
     if quoting == "none":
@@ -164,6 +182,8 @@ def _fitting(header: Header, rows: Iterable[Row], noted: list[int]) -> Iterator[
             continue
         elif len(cells) < width or any(map(str.strip, cells[most:])):
             remedy = "put quotes around text that holds the separator" if len(cells) > width else "complete the row"
+            if len(cells) == width + 1 and cells[0].isdecimal():
+                remedy += ", or, if the first field is R's row name, write the file with row.names = FALSE"
             yield line, f"has {len(cells)} fields for {width} columns; {remedy}"
         else:
             if len(cells) > width and any(map(str.strip, cells[width:])):

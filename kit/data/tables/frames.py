@@ -1,30 +1,56 @@
-"""Tables from pandas DataFrames."""
+"""Tables from sources that know their titles: DataFrames, and what libraries read into columns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from kit.core.failures import InputError
 from kit.data.tables import limits
-from kit.data.tables.collecting import NamedColumns, Row, Values, collect, text_rows
-from kit.data.tables.header import missing_columns
+from kit.data.tables.collecting import Row, Values, collect, text_rows
+from kit.data.tables.header import id_and_value_header, missing_columns, named_header
 from kit.data.tables.request import Header, Request
 from kit.data.tables.table import Table
 
+_NAN = "drop or fill such rows. pandas also reads the texts NA and null so, unless keep_default_na=False"
 
-def read_frame(request: Request, frame: Any) -> Table:
+
+def header_among(request: Request, titles: list[str], *, has_index: bool = False) -> Header | None:
+    """An unnamed index comes first, with an empty title, if nothing else can give the ids."""
+    needs_ids = has_index and any(column.role == "id" for column in request.required)
+    for cells in [titles, ["", *titles]][: 1 + needs_ids]:
+        if header := named_header(request, 0, cells) or id_and_value_header(request, 0, cells):
+            return header
+    return None
+
+
+def read_columns(
+    request: Request,
+    titles: list[str],
+    column: Callable[[int], Iterable[Any]],
+    index: Iterable[Any] | None = None,
+    *,
+    in_python: bool = False,
+) -> Table:
+    """`column` gives the values at a position, and is asked only for those that are used."""
+    if not (header := header_among(request, titles, has_index=index is not None)):
+        raise InputError(f"{request.name} has {missing_columns(request, titles, in_python=in_python)}")
+    shift = len(header.titles) - len(titles)
+    values = zip(*(index or () if at < shift else column(at - shift) for at in header.kept), strict=True)
+    if in_python:
+        return collect(request, header, _complete_rows(header, enumerate(values)), ", iloc")
+    return collect(request, header, text_rows(header, enumerate(values, 1)), " row")
+
+
+def read_frame(request: Request, frame: Any, *, in_python: bool = False) -> Table:
     limits.check_rows(request.name, len(frame))
-    has_named_index = any(frame.index.names)
-    if has_named_index:
+    if has_named_index := any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
 
-    def rows(positions: list[int]) -> Values:
-        series = (frame.index.to_series() if at < 0 else frame.iloc[:, at] for at in positions)
-        return enumerate(zip(*(one.astype(object).where(one.notna(), None).tolist() for one in series), strict=True))
+    def column(position: int) -> list[Any]:
+        values = frame.iloc[:, position]
+        return values.astype(object).where(values.notna(), None).tolist()
 
-    columns = NamedColumns(list(map(str, frame.columns)), rows, has_index=not has_named_index)
-    if not (chosen := columns.choose(request)):
-        raise InputError(f"{request.name} has {missing_columns(request, columns.titles, in_python=True)}")
-    return collect(request, chosen[0], _complete_rows(*chosen), ", iloc")
+    index = None if has_named_index else iter(frame.index)
+    return read_columns(request, list(map(str, frame.columns)), column, index, in_python=in_python)
 
 
 def _complete_rows(header: Header, rows: Values) -> Iterator[Row]:
@@ -32,9 +58,8 @@ def _complete_rows(header: Header, rows: Values) -> Iterator[Row]:
     needed = {
         header.kept.index(at): header.titles[at] or role for role, (at, one) in header.found.items() if one.required
     }
-    remedy = "drop or fill such rows. pandas also reads the texts NA and null so, unless keep_default_na=False"
     for line, values in rows:
         if lacking := [title for at, title in needed.items() if values[at] is None]:
-            yield line, f"{lacking[0]} is missing (NaN); {remedy}"
+            yield line, f"{lacking[0]} is missing (NaN); {_NAN}"
         else:
             yield from text_rows(header, [(line, values)])

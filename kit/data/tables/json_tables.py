@@ -1,30 +1,26 @@
-"""Tables from JSON Lines, and from JSON in each of the shapes that pandas writes."""
+"""Tables from JSON Lines, and from JSON in each of the shapes that pandas writes.
+
+`pandas.read_json` must be told the shape, rounds long ids beside a null, and names no line for a fault.
+"""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from kit.core.failures import InputError
 from kit.data.tables import limits
-from kit.data.tables.collecting import (
-    NamedColumns,
-    Row,
-    Values,
-    below,
-    collect,
-    collect_named,
-    first_text_rows,
-    text_rows,
-)
-from kit.data.tables.header import find_header, find_id_and_value, missing_columns, no_header
+from kit.data.tables.collecting import Row, collect, read_grid, text_rows
+from kit.data.tables.frames import header_among, read_frame
+from kit.data.tables.header import missing_columns
 from kit.data.tables.request import Request
 from kit.data.tables.table import Table
 
 JSON_START = re.compile(r'\s*(\{\s*"|\[\s*([{\]]|\[\s*["\d]))')
 _NEXT_RECORD = re.compile(r"\}[ \t]*\n\s*\{")  # No single document can hold this.
-_RECORDS_FOR_TITLES = 1000
+_LINES_FOR_TITLES = 1000
+_NOT_JSON = "not valid JSON; write one object per line"
 # Numbers keep their spelling, since they may be ids.
 _parse = json.JSONDecoder(parse_int=str, parse_float=str).decode
 
@@ -35,79 +31,45 @@ def read_json_table(request: Request, text: str) -> Table:
     try:
         document = _parse(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{request.name} line {getattr(error, 'lineno', 1)}: not valid JSON; write one object per line"
-        ) from None
+        raise InputError(f"{request.name} line {getattr(error, 'lineno', 1)}: {_NOT_JSON}") from None
     if isinstance(document, dict):
-        inner = [value for value in document.values() if isinstance(value, list) and _all_are(dict, value)]
-        if len(inner) != 1:
-            return collect_named(request, *_ways(request.name, document))
-        document = inner[0]
-    limits.check_rows(request.name, len(document))
-    if _all_are(list, document):
-        start = first_text_rows(enumerate(document, 1))
-        if not (header := find_header(request, start) or find_id_and_value(request, start)):
-            raise no_header(request, [start])
-        return collect(request, header, text_rows(header, below(header, enumerate(document, 1))), " row")
-    return collect_named(request, _records(request.name, document))
+        tables = [value for value in document.values() if isinstance(value, list) and _all_are(dict, value)]
+        document = tables[0] if len(tables) == 1 else document
+    if isinstance(document, list) and _all_are(list, document):
+        return read_grid(request, lambda width: enumerate(document, 1), " row")
+    try:
+        frame = _frame(request, document)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"{request.name}: its JSON is not a table ({error}); write one object per line") from None
+    return read_frame(request, frame)
 
 
 def _all_are(kind: type, values: Iterable[Any]) -> bool:
     return set(map(type, values)) == {kind}
 
 
-def _titles(records: Iterable[Any]) -> list[str]:
-    start = islice(records, _RECORDS_FOR_TITLES)
-    return list(dict.fromkeys(key for record in start if isinstance(record, dict) for key in record))
+def _keys(records: Iterable[Any]) -> list[str]:
+    return list(dict.fromkeys(key for record in records if isinstance(record, dict) for key in record))
 
 
-def _records(name: str, records: Sequence[Any], index: Sequence[str] = ()) -> NamedColumns:
-    titles = _titles(records)
+def _frame(request: Request, document: Any) -> Any:
+    from pandas import DataFrame
 
-    def rows(positions: list[int]) -> Values:
-        for row, record in enumerate(records):
-            if not isinstance(record, dict):
-                raise InputError(f"{name} row {row + 1}: expected a JSON object with one key per column")
-            yield row + 1, [index[row] if at < 0 else record.get(titles[at]) for at in positions]
-
-    return NamedColumns(titles, rows, has_index=bool(index))
-
-
-def _ways(name: str, document: dict[str, Any]) -> list[NamedColumns]:
-    """What one object may be, by pandas' names: `split`, `list`, `columns` or `index`, one record or a Series."""
-    keys, values = list(document), list(document.values())
-    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        titles, index = list(map(str, document["columns"])), document.get("index")
-        return [_aligned(name, titles, document["data"], index if isinstance(index, list) else None)]
-    if _all_are(list, values):
-        if len(set(map(len, values))) > 1:
-            raise InputError(f"{name}: its columns are lists of different lengths; export it again")
-        return [NamedColumns(keys, lambda positions: enumerate(zip(*(values[at] for at in positions), strict=True), 1))]
-    if _all_are(dict, values):
-        ways = [_by_columns(document), _records(name, values, keys)]
-    else:
-        ways = [_records(name, [document]), _by_columns({"0": document})]
-    return [way for way in ways if len(way.titles) <= limits.MOST_COLUMNS] or ways
-
-
-def _aligned(name: str, titles: list[str], data: list[Any], index: list[Any] | None) -> NamedColumns:
-    def rows(positions: list[int]) -> Values:
-        for row, values in enumerate(data):
-            if not isinstance(values, list) or len(values) != len(titles):
-                raise InputError(f"{name} row {row + 1}: expected a list of {len(titles)} values")
-            yield row + 1, [index[row] if index and at < 0 else values[at] for at in positions]
-
-    return NamedColumns(titles, rows, has_index=len(index or ()) == len(data) > 0)
-
-
-def _by_columns(document: dict[str, dict[str, Any]]) -> NamedColumns:
-    columns = list(document.values())
-
-    def rows(positions: list[int]) -> Values:
-        index = dict.fromkeys(key for at in positions if at >= 0 for key in columns[at])
-        return enumerate(([key if at < 0 else columns[at].get(key) for at in positions] for key in index), 1)
-
-    return NamedColumns(list(document), rows, has_index=True)
+    is_split = isinstance(document, dict) and {"columns", "data"} <= document.keys()
+    parts = document["data"] if is_split else document if isinstance(document, list) else document.values()
+    inner = _keys(parts)
+    # A frame pads short rows, so a small document can make a huge one.
+    longest = max([len(inner), *(len(part) for part in parts if isinstance(part, list))])
+    limits.check_count(request.name, len(parts) * longest, limits.MOST_JSON_VALUES, "values in one JSON document")
+    if is_split:
+        return DataFrame(parts, document.get("index"), document["columns"], dtype=object)
+    if isinstance(document, list):
+        return DataFrame(document, dtype=object)
+    keys_are_titles = len(document) <= limits.MOST_COLUMNS and header_among(request, list(document), has_index=True)
+    if not (_all_are(dict, parts) or _all_are(list, parts)):  # One record, or a Series.
+        return DataFrame([document] if keys_are_titles else {"0": document}, dtype=object)
+    by_rows = not keys_are_titles and (len(document) > len(inner) > 0 or header_among(request, inner, has_index=True))
+    return DataFrame.from_dict(document, "index" if by_rows else "columns", dtype=object)
 
 
 def _record_on(line: str) -> dict[str, Any] | None:
@@ -119,18 +81,16 @@ def _record_on(line: str) -> dict[str, Any] | None:
 
 
 def _read_lines(request: Request, lines: list[str]) -> Table:
-    titles = _titles(map(_record_on, filter(str.strip, lines)))
-    if not titles:
-        raise InputError(f"{request.name} line 1: not valid JSON; write one object per line")
-    if not (chosen := NamedColumns(titles, lambda positions: ()).choose(request)):
+    if not (titles := _keys(map(_record_on, islice(filter(str.strip, lines), _LINES_FOR_TITLES)))):
+        raise InputError(f"{request.name} line 1: {_NOT_JSON}")
+    if not (header := header_among(request, titles)):
         raise InputError(f"{request.name} has {missing_columns(request, titles)}")
-    header = chosen[0]
 
     def rows() -> Iterator[Row]:
         for number, line in enumerate(lines, 1):
             if (record := _record_on(line)) is not None:
                 yield from text_rows(header, [(number, [record.get(titles[at]) for at in header.kept])])
             elif line.strip():
-                yield number, "not valid JSON; write one object per line"
+                yield number, _NOT_JSON
 
     return collect(request, header, rows())

@@ -1,31 +1,35 @@
 """From a path, its shards or a frame to a checked table."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from kit.core.console import log
 from kit.core.failures import InputError
 from kit.data.tables import limits
+from kit.data.tables.arrow import read_dataset, read_parquet
 from kit.data.tables.collecting import check_limits
 from kit.data.tables.columns import Column, header_key
 from kit.data.tables.decoding import decode
 from kit.data.tables.delimited import read_delimited
 from kit.data.tables.frames import read_frame
 from kit.data.tables.json_tables import JSON_START, read_json_table
-from kit.data.tables.parquet import read_parquet
 from kit.data.tables.request import Request
 from kit.data.tables.shards import complete_shards
 from kit.data.tables.sources import Frame, TableSource
 from kit.data.tables.table import BadRow, ReadOptions, Table
-from kit.data.tables.unpack import read_bytes
+from kit.data.tables.unpack import ARROW, PARQUET, ZIP, read_bytes
 from kit.data.tables.workbooks import read_workbook
 
+_BINARY_READERS = {ZIP: read_workbook, PARQUET: read_parquet, ARROW: read_dataset}
 _NOT_TABLES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as .xlsx or as CSV UTF-8",
     b"%PDF": "a PDF, not a table; export the data as CSV UTF-8",
     b"version https://git-lfs": "a Git LFS pointer, not the table; run `git lfs pull`",
+    b".{257}ustar": "a tar archive; unpack it with `tar xf`, and give its files",
+    b"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive; unpack it, and give its files",
 }
 _FENCE_OPENS = re.compile(r"\A(\s*)```\w*")
 _WEB_PAGE = re.compile(r"\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)
@@ -44,7 +48,12 @@ def read_table(
     """Read the wanted columns, and up to `spare` others, and say in one line what had to be guessed."""
     request = Request(str(source), wanted, options or ReadOptions(), spare, skip_bad_rows)
     try:
-        table = read_frame(request, source.data) if isinstance(source, Frame) else _read_shards(request, source)
+        if isinstance(source, Frame):
+            table = read_frame(request, source.data, in_python=True)
+        else:
+            table = _read_shards(request, source)
+    except UnicodeError as error:
+        raise InputError(f"{source}: a cell holds damaged text ({error}); mend it, or export it again") from None
     except MemoryError:
         raise limits.out_of_memory(request.name) from None
     if table.bad_rows and not skip_bad_rows:
@@ -59,7 +68,7 @@ def read_table(
         log.info(f"{source}: read with {'; '.join(guesses)}")
     if table.bad_rows and not quiet:
         log.warning(f"{table.bad_rows:,} bad row(s) were left out. The first is {table.first_fault.split('. ')[0]}")
-    return table
+    return replace(table, options=request.options)
 
 
 def _renamed_columns(request: Request, table: Table) -> list[str]:
@@ -94,20 +103,31 @@ def _read_shards(request: Request, source: Path) -> Table:
 
 
 def _read_file(request: Request, path: Path) -> Table:
-    content = read_bytes(path)
+    with _as_damage(path):
+        content = read_bytes(path)
+        if read := _BINARY_READERS.get(content[:4]):
+            return read(request, content)
     for magic, what in _NOT_TABLES.items():
-        if content.startswith(magic):
+        if re.match(magic, content, re.DOTALL):
             raise InputError(f"{path} is {what}")
-    if content.startswith(b"PK\x03\x04"):
-        return read_workbook(request, content)
-    if content.startswith(b"PAR1"):
-        return read_parquet(request, content)
-    text = decode(request.name, content, request.options.encoding, request.guesses)
+    text, encoding = decode(request.name, content, request.options.encoding)
     del content
+    if encoding != "utf-8" and not request.options.encoding:
+        request.guesses.append(f"encoding {encoding} (--encoding)")
     if _WEB_PAGE.match(text):
         raise InputError(f"{path} is a web page, not a table; sign in with a browser and download the file again")
     if _FENCE_OPENS.match(text):
         # Text copied from a chat window. The fence's lines stay, empty, so that line numbers still hold.
         text = _FENCE_OPENS.sub(r"\1", text.rstrip().removesuffix("```"), count=1)
         request.guesses.append("a Markdown code fence removed")
-    return read_json_table(request, text) if JSON_START.match(text) else read_delimited(request, text)
+    return replace((read_json_table if JSON_START.match(text) else read_delimited)(request, text), encoding=encoding)
+
+
+@contextmanager
+def _as_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # The libraries pass on whatever their decompressors and parsers raise.
+        raise InputError(f"{path} cannot be read ({error}); if it is cut off or damaged, fetch it again") from None

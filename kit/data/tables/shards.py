@@ -8,7 +8,7 @@ from kit.core.console import log, some
 from kit.core.failures import InputError
 from kit.data.tables.unpack import archive_members, file_on_disk
 
-TABLE_SUFFIXES = r"(\.(csv|tsv|txt|xlsx|jsonl|ndjson|json|parquet))?(\.(gz|bz2|xz|zip))?"
+TABLE_SUFFIXES = r"(\.(csv|tsv|txt|xlsx|jsonl|ndjson|json|parquet|arrow))?(\.(gz|bz2|xz|zst|zip))?"
 # As in -00000-of-00002-5f1c, _3 and .part-00001-5f1c-c000.snappy
 SHARD_NUMBER = (
     r"[-_. ]?((part|shard|chunk)[-_.]?)?(?P<number>\d{1,9})(-of-(?P<count>\d{1,6}))?(-[0-9a-f-]{4,})?(\.snappy)?"
@@ -29,7 +29,7 @@ def _files_in(folder: Path) -> list[Path]:
 def shards_of(path: Path) -> list[Path]:
     """The files that a path stands for, in order. Most stand for themselves."""
     if path.is_dir():
-        files = _files_in(path)
+        files = [file for file in _files_in(path) if not file.name.startswith("cache-")]  # `datasets` leaves those.
         numbered = {file: match for file in files if (match := NUMBERED_FILE.fullmatch(file.name))}
         is_one_table = len({(match["stem"], match["suffix"]) for match in numbered.values()}) == 1
         return sorted(numbered, key=_order) if is_one_table else [path]

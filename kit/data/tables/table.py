@@ -56,6 +56,8 @@ class Table:
     found: dict[str, tuple[int, Column]]
     cells: dict[int, list[str]]
     separator: str = ","
+    encoding: str = "utf-8"
+    options: ReadOptions = field(default_factory=ReadOptions)
     lines: list[int] = field(default_factory=list)  # each row's line in its file
     parts: list[tuple[int, str]] = field(default_factory=list)  # each file's first row, and how a line of it is named
     characters: int = 0

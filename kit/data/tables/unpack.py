@@ -1,22 +1,17 @@
 """A file's bytes, out of any archive. Sizes are checked in a streaming pass before anything is kept in memory."""
 
-import bz2
-import gzip
-import lzma
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from kit.core.failures import InputError
 from kit.data.tables import limits
 
-_STREAMS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-_DAMAGE = (OSError, EOFError, ValueError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
-_MOST_LAYERS = 3
+ZIP, PARQUET, ARROW = b"PK\x03\x04", b"PAR1", b"\xff\xff\xff\xff"
+_MOST_NESTED_ZIPS = 3
 _NEXT_JSON_RECORD = re.compile(rb"\}\r?\n\{")
 
 
@@ -25,7 +20,7 @@ def archive_members(path: Path) -> list[Path]:
     try:
         with zipfile.ZipFile(path) as archive:
             return [] if _is_workbook(archive) else [path / name for name in _file_names(archive)]
-    except _DAMAGE:
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
         return []
 
 
@@ -44,31 +39,24 @@ def file_on_disk(path: Path) -> Path:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """The content of a file that may be compressed, or lie in a zip."""
+    from xopen import xopen
+
     outer = file_on_disk(path)
     member = path.relative_to(outer).as_posix() if outer != path else None
     with ExitStack() as stack:
         stream: Any = stack.enter_context(outer.open("rb"))
-        for _ in range(_MOST_LAYERS):
-            start = stream.read(8)
-            stream.seek(0)
-            opener = next((opener for magic, opener in _STREAMS.items() if start.startswith(magic)), None)
-            if opener:
-                stream = stack.enter_context(opener(stream))
-            elif start.startswith(b"PK\x03\x04"):
-                archive = stack.enter_context(zipfile.ZipFile(stream))
-                if _is_workbook(archive):
-                    limits.check_size(str(path), sum(entry.file_size for entry in archive.infolist()), "unpacks to")
-                    break
-                member = _choose_member(path, archive, member)
-                limits.check_size(str(path), archive.getinfo(member).file_size, "unpacks to")
-                stream, member = stack.enter_context(archive.open(member)), None
-            else:
+        for _ in range(_MOST_NESTED_ZIPS):
+            if not stream.peek(4).startswith(ZIP) or _is_workbook(archive := zipfile.ZipFile(stream)):
                 break
+            stream, member = stack.enter_context(archive.open(_choose_member(path, archive, member))), None
         if member:
             raise InputError(f"{path}: no such file")
         stream.seek(0)
-        yield stream
+        # xopen trusts a suffix before the content, and a browser leaves .gz on a file that it has unpacked.
+        getattr(stream, "raw", stream).name = ""
+        yield stack.enter_context(xopen(stream, "rb", threads=0))
 
 
 def _choose_member(path: Path, archive: zipfile.ZipFile, member: str | None) -> str:
@@ -87,10 +75,10 @@ def _check_limits(name: str, stream: Any) -> None:
     size = feeds = returns = unbroken = values = 0
     start = b""
     while chunk := stream.read(1 << 20):
-        start = start or chunk.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:4]
+        start = start or (ARROW if chunk[:4] == ARROW else chunk.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:4])
         size += len(chunk)
         limits.check_size(name, size, "unpacks to")
-        if start in (b"PK\x03\x04", b"PAR1"):
+        if start in (ZIP, PARQUET, ARROW):
             continue
         feeds, returns = feeds + chunk.count(b"\n"), returns + chunk.count(b"\r")
         if start.startswith((b"[", b"{")) and not _NEXT_JSON_RECORD.search(chunk):  # Its lines mean nothing.
@@ -106,16 +94,11 @@ def _check_limits(name: str, stream: Any) -> None:
 
 
 def read_bytes(path: Path) -> bytes:
-    try:
-        outer = file_on_disk(path)
-        if not outer.is_file():
-            raise InputError(
-                f"{path}: " + ("this is a folder; name a file in it" if outer.is_dir() else "no such file")
-            )
-        limits.check_size(str(path), outer.stat().st_size)
-        with _opened(path) as stream:
-            _check_limits(str(path), stream)
-            stream.seek(0)
-            return stream.read()
-    except _DAMAGE as error:
-        raise InputError(f"{path} cannot be read ({error}); if it is cut off or damaged, fetch it again") from None
+    outer = file_on_disk(path)
+    if not outer.is_file():
+        raise InputError(f"{path}: " + ("this is a folder; name a file in it" if outer.is_dir() else "no such file"))
+    limits.check_size(str(path), outer.stat().st_size)
+    with unpacked(path) as stream:
+        _check_limits(str(path), stream)
+    with unpacked(path) as stream:
+        return stream.read()

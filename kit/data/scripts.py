@@ -1,0 +1,109 @@
+"""Whether the test pairs are written like the training pairs. If not, a model's out-of-fold score says nothing."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Set
+from functools import cache
+
+from kit.core.failures import InputError
+from kit.data.pairs import Pairs
+from kit.data.tables.decoding import SAVE_AS_UTF8
+from kit.data.text import word_text
+
+_MOST_PAIRS = 2000
+_EMPTY, _SIGNS = "empty", "digits and signs"
+_LONGEST_FORMULA = 15
+_CAUSES = {
+    r"\\u[0-9a-fA-F]{4}|\\x[0-9a-f]{2}": "has escapes such as \\u0645 in place of letters; export it without them",
+    r"&#x?[0-9a-fA-F]+;|&[A-Za-z]{4,6};": "has HTML entities such as &#1605; for letters; export it without them",
+    r"(%[0-9A-F]{2}){2}": "has URL escapes such as %D9%85 in place of letters; export it without them",
+    r"\w[?\ufffd]\w": f"has lost letters, which became question marks; {SAVE_AS_UTF8}",
+    r"^ \| | \| $": "has empty questions; if cells were merged, repeat the question in each row",
+}
+
+
+@cache
+def _script(character: str) -> str:
+    """Japanese mixes three scripts, so they count as one."""
+    name = re.split("[ -]", unicodedata.name(character, ""))[0] if character.isalpha() else _SIGNS
+    return "CJK" if name in ("HIRAGANA", "KATAKANA", "IDEOGRAPHIC") else name
+
+
+def _main_script(text: str) -> str | None:
+    """None for a text that any language could have, such as 7-3."""
+    counts = Counter(map(_script, text.replace(" ", "")))
+    signs = counts.pop(_SIGNS, 0)
+    if counts:
+        return max(counts, key=counts.__getitem__)
+    return _SIGNS if signs > _LONGEST_FORMULA else None if signs else _EMPTY
+
+
+class _Sample:
+    """Evenly spaced pairs, with the main script of each side, and the characters of both."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        step = 1 + len(pairs) // _MOST_PAIRS
+        self.rows = list(zip(pairs.first[::step], pairs.second[::step], strict=True))
+        texts = [[word_text(text[:200]) or text.strip() for text in row] for row in self.rows]
+        self.scripts = [set(map(_main_script, row)) - {None} for row in texts]
+        self.characters = [set("".join(row)) for row in texts]
+
+    def shares(self, sets: list[set]) -> Counter:
+        counts = Counter(item for items in sets for item in items)
+        return Counter({item: count / len(self.rows) for item, count in counts.items()})
+
+    def line(self, sets: list[set], wanted: Set) -> str:
+        """The first pair whose set has one of the wanted items."""
+        row = next((row for row, items in zip(self.rows, sets, strict=True) if items & wanted), self.rows[0])
+        return " | ".join(text.strip()[:70] for text in row)
+
+
+def _other_script(train: _Sample, test: _Sample) -> tuple[str, str] | None:
+    """A line of each, if many test pairs are in a script that training pairs hardly have."""
+    usual, found = train.shares(train.scripts), test.shares(test.scripts)
+    least = 0.1 + 0.8 / len(test.rows) ** 0.5  # A small file must show it plainly.
+    foreign = {script for script, share in found.items() if share > max(least, 10 * usual[script])}
+    if not foreign or (foreign == {_EMPTY} and len(test.rows) < 10):
+        return None
+    return train.line(train.scripts, dict(usual.most_common(1)).keys()), test.line(test.scripts, foreign)
+
+
+def _other_letters(train: _Sample, test: _Sample) -> tuple[str, str] | None:
+    """A line of each, if the test pairs lack many of the letters beyond ASCII that are common in training."""
+    usual, found = train.shares(train.characters), test.shares(test.characters)
+    common = {one: share for one, share in usual.items() if share > 0.15 and one.isalpha() and not one.isascii()}
+    lacking = {
+        letter: share
+        for letter, share in common.items()
+        if found[letter] < share / 10 and (1 - min(share, 0.8)) ** len(test.rows) < 0.001
+    }
+    novel = {character for character, share in found.items() if share > 20 * usual[character]} - set("0123456789")
+    with_novel = sum(bool(novel & characters) for characters in test.characters) / len(test.rows)
+    # Without new characters, the test pairs may just be in one of the training pairs' languages.
+    is_replaced = with_novel > 0.25 or max(lacking.values(), default=0) > 0.7
+    if not is_replaced or sum(lacking.values()) <= sum(common.values()) / 4:
+        return None
+    return train.line(train.characters, lacking.keys()), test.line(test.characters, novel)
+
+
+def check_same_script(train: Pairs, test: Pairs, train_name: str, test_name: str) -> None:
+    if not len(train) or not len(test):
+        return
+    samples = _Sample(train), _Sample(test)
+    if not (lines := _other_script(*samples) or _other_letters(*samples)):
+        return
+    causes = [
+        f"{name} {cause}"
+        for pattern, cause in _CAUSES.items()
+        for name, line in zip((train_name, test_name), lines, strict=True)
+        if re.search(pattern, line)
+    ]
+    misread = f"one of them was read in the wrong encoding; name it with --encoding, or {SAVE_AS_UTF8}"
+    shown = ["".join(sign if sign.isprintable() else "\ufffd" for sign in line) for line in lines]
+    raise InputError(
+        f"{test_name} is not written in the letters of {train_name}, so its predictions would be wrong.\n"
+        f"  training: {shown[0]}\n  test:     {shown[1]}\n"
+        f"Most likely {causes[0] if causes else misread}. "
+        "If the test pairs really are in another language, give --any-script"
+    )
