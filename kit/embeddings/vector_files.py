@@ -72,7 +72,7 @@ def _vectors_in(path: Path) -> Path:
     if not (members := archive_members(path)):
         return path
     if len(fitting := [member for member in members if not _NOT_VECTORS.search(member.name)]) != 1:
-        names = [member.name for member in fitting]
+        names = [member.relative_to(path).as_posix() for member in fitting]
         raise InputError(f"{path} holds {some(names) or 'no vectors'}; unpack it, and give one file")
     return fitting[0]
 

@@ -24,7 +24,8 @@ _DISTRIBUTION = "pair_competition_kit"
 SMALL_DEPENDENCIES = (
     *("accelerate", "evaluate", "multiprocess", "dill", "xxhash", "filelock", "rapidfuzz", "lightgbm", "loky"),
     *("gensim", "smart_open", "wrapt", "optuna", "colorlog", "alembic", "mako", "openpyxl", "et_xmlfile"),
-    *("cloudpickle", "charset_normalizer", "sentencepiece", "protobuf", "psutil", "h5py"),
+    *("cloudpickle", "sentencepiece", "protobuf", "psutil", "h5py"),
+    *("chardet", "ftfy", "wcwidth", "xopen", "backports_zstd"),
 )
 _CHECKPOINT_SETS = {
     "auto": MULTILINGUAL.checkpoints + ENGLISH.checkpoints,
@@ -44,10 +45,12 @@ from pathlib import Path
 wheels = {wheel.name.split("-")[0].lower(): wheel for wheel in sorted(Path(__file__).parent.rglob("*.whl"))}
 kit_wheel = wheels.pop("pair_competition_kit")
 lacking = [name for name in wheels if not find_spec(name) and not any(metadata.distributions(name=name))]
+if "chardet" in wheels and "chardet" not in lacking:  # Kaggle's own is too old.
+    lacking.append("chardet")
 pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--force-reinstall"]
 subprocess.run([*pip, "--find-links", str(kit_wheel.parent), str(kit_wheel), *lacking], check=True)
 # A notebook that has imported an earlier kit would go on using it.
-for module in [name for name in sys.modules if name.partition(".")[0] == "kit"]:
+for module in [name for name in sys.modules if name.partition(".")[0] in ("kit", "chardet")]:
     del sys.modules[module]
 invalidate_caches()
 '''

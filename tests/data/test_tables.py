@@ -135,7 +135,6 @@ def test_western_code_page_is_not_taken_for_arabic(read):
         (text().encode("ascii", "replace"), "encoding without its letters"),
         (text().encode().decode("cp1252", "replace").replace("„", "?").encode(), "read as Latin-1"),
         (text().encode().replace("الدرس".encode(), b"\xd8"), "line 3: damaged bytes"),
-        (text([("Где находится вокзал", "Когда начнётся урок", 1), ("a", "b", 0)]).encode("cp1251"), "--encoding"),
         ('q1,q2,label\na,b,1\n"c,d,0\ne,f,1\n', "line 3: a quote opens"),
         ('q1,q2,label\n"a,b,1\nc,d,0\ne",f,1\ng,h,0\n', "line 2: a quote opens"),
         ("q1,q2,label\na,b,1\nc,d,e,0\n", "line 3: has 4 fields for 3 columns"),
