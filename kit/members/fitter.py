@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import metadata
@@ -22,6 +22,7 @@ from kit.data.pairs import Pairs
 from kit.members.recipes import Recipe
 from kit.models import Context
 from kit.models.base.managed import ManagedModel
+from kit.training.clock import Reading
 from kit.training.runtime import Predictor, Runtime
 from kit.workspace.prepared import Prepared
 
@@ -126,14 +127,16 @@ class Fitter:
         checkpoint: Path | None = None,
         watch: Callable[[int, dict[str, float]], None] | None = None,
         runs_left: int = 1,
+        clock: Sequence[Reading] = (),
     ) -> FoldResult:
         """`watch` sees each epoch's held-out scores. The model never does, nor the labels behind them."""
         side = self.training_side(fold)
         held_out = side.held_out
         self._warn_of(side, title)
-        runtime = replace(self.runtime, title=title, checkpoint=checkpoint)
+        runtime = replace(self.runtime, title=title, checkpoint=checkpoint, clock=clock)
         if runtime.allowance:
-            allowance = replace(runtime.allowance, runs=runs_left, pairs_to_predict=len(held_out) + len(self.test))
+            to_predict = runs_left * (len(held_out) + len(self.test))
+            allowance = replace(runtime.allowance, runs=runs_left, pairs_to_predict=to_predict)
             runtime = replace(runtime, allowance=allowance)
         if fold is not None:
 

@@ -19,6 +19,7 @@ from kit.core.settings import check_seed
 from kit.core.task import Task
 from kit.members.fitter import Fitter, FoldResult, environment, report_cut
 from kit.members.recipes import ModelRequest, make_recipe
+from kit.members.repeating import stored_clock
 from kit.members.teachers import load_teachers
 from kit.training import distributed
 from kit.training.runtime import Runtime
@@ -177,7 +178,10 @@ class FoldLoop:
     def _train(self, key: RunKey) -> None:
         draft, cut = self._draft(key), self._cut
         started = time.monotonic()
-        fit = self.fitter.fit(key.fold, key.seed, str(key), draft / CHECKPOINT, runs_left=len(self.pending()))
+        clock = stored_clock(config, key, self.fitter.recipe, self.prepared) if (config := self.request.config) else []
+        if clock:
+            log.info(f"{key}: repeating the schedule of the stored run, which was hurried by the clock")
+        fit = self.fitter.fit(key.fold, key.seed, str(key), draft / CHECKPOINT, None, len(self.pending()), clock)
         test, task = self.fitter.predict(fit.model, self.fitter.test), self.prepared.task
         record = RunRecord(
             recipe=self.fitter.recipe.as_record(),

@@ -36,6 +36,7 @@ class ModelRequest:
     values: Mapping[str, object] = field(default_factory=dict)
     extra: Pairs | None = None
     teachers: Sequence[str] = ()
+    config: Path | None = None
 
     @property
     def asked(self) -> dict[str, Any]:
@@ -97,7 +98,8 @@ def make_request(
         raise InputError(f"{entry.recorded} has no published recipe, so no --preset {preset}")
     if stored_model:
         stored_values = with_later_settings(entry, stored_values)
-    return ModelRequest(entry, preset, stored_values | {key: _at_home(value) for key, value in values.items()})
+    given = {key: _at_home(value) for key, value in values.items()}
+    return ModelRequest(entry, preset, stored_values | given, config=config)
 
 
 def _at_home(value: object) -> object:

@@ -6,15 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+import toys
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kit import api
 from kit.core.failures import TimeLimitReached
+from kit.members.fold_loop import FoldLoop, TrainOptions
+from kit.members.recipes import make_request
 from kit.training.clock import Allowance, Clock
 from kit.training.loop import train_network
 from kit.training.loop_settings import LoopSettings
 from kit.training.runtime import Runtime
 from kit.training.step import Step
+from kit.workspace.layout import Workspace
 
 # 20 steps an epoch, and 100 in all.
 SETTINGS = LoopSettings(epochs=5, batch_size=4)
@@ -85,6 +90,21 @@ def test_a_stopped_run_spreads_the_rest_over_its_new_time_and_can_be_repeated(ra
     assert len(rates) == 35
     assert rates[10:] == sorted(rates[10:], reverse=True)
     assert train(clock=log.clock)[0] == weights
+
+
+def test_its_run_json_repeats_each_fold_of_a_hurried_member_and_no_other_recipe(toy, rates):
+    runtime = Runtime(workspace=Workspace.at(toy), allowance=Allowance(end=30))
+    request = make_request("cnn", "default", None, toys.SMALL_CNN)
+    FoldLoop(toys.prepared(), request, TrainOptions(folds=[0, 1]), runtime).train()
+    config = "folds/cnn/seed0/fold0/run.json"
+    api.train(config=config, name="again")
+    api.train(config=config, name="longer", fold=0, settings={"epochs": 4})
+    for fold in ("fold0", "fold1"):
+        assert toys.read_json(f"folds/cnn/seed0/{fold}/run.json")["clock"][-1][1] == 1
+        first, again = ((toy / "folds" / name / "seed0" / fold / "test.csv").read_text() for name in ("cnn", "again"))
+        assert first == again
+    for run in ("again/seed0/fold2", "longer/seed0/fold0"):
+        assert "clock" not in toys.read_json(f"folds/{run}/run.json")
 
 
 @given(st.lists(st.floats(0, 5), min_size=1, max_size=300), st.floats(-5, 200))
