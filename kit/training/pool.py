@@ -4,6 +4,8 @@ loky starts them afresh and does not import the caller's script again. So they w
 and from a script without a `__main__` guard.
 """
 
+import logging
+import math
 import os
 import threading
 import time
@@ -12,6 +14,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
+from logging.handlers import QueueHandler
 from typing import Any, Self
 
 import loky
@@ -22,6 +25,11 @@ from kit.core.console import log
 from kit.core.failures import KitError, OutOfMemory
 
 Environment = dict[str, str]
+# Like messages, its records travel from the workers to the process that started them. Only a bar listens to them.
+progress_log = logging.getLogger("kit.progress")
+progress_log.setLevel(logging.INFO)
+progress_log.propagate = False
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 def visible_gpus() -> list[str]:
@@ -53,7 +61,12 @@ class Job:
     error: KitError | OSError | None = None
 
 
-def _set_up_worker(parent: int, log_level: int) -> None:
+class _ToParent(QueueHandler):
+    def enqueue(self, record: logging.LogRecord) -> None:
+        self.queue.put(record)  # type: ignore[attr-defined]  # It arrives before the job's result does.
+
+
+def _set_up_worker(parent: int, log_level: int, messages: Any) -> None:
     def end_with_the_parent() -> None:
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(parent)
@@ -63,6 +76,8 @@ def _set_up_worker(parent: int, log_level: int) -> None:
 
     threading.Thread(target=end_with_the_parent, daemon=True).start()
     log.setLevel(log_level)
+    # Only the parent can write around its progress bar, or into a notebook's cell.
+    log.handlers = progress_log.handlers = [_ToParent(messages)]
     tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a killed worker would leak with a warning.
 
 
@@ -71,11 +86,13 @@ def _import_the_training_libraries() -> None:
 
 
 class Pool:
-    """Each worker has an executor of its own, so that one that dies takes only its own job with it."""
+    """Each worker has an executor and a message queue of its own, so that one that dies takes only its job with it."""
 
     def __init__(self, environments: Sequence[Environment], log_level: int | None = None) -> None:
         self.environments, self.log_level = environments, log_level or log.getEffectiveLevel()
         self._executors: dict[int, Any] = {}
+        self._messages: dict[int, Any] = {}
+        self._said: set[str] = set()
         self._waiting: deque[Job] = deque()
         self._running: dict[Future[Any], tuple[int, Job]] = {}
 
@@ -122,7 +139,7 @@ class Pool:
     def wait(self, seconds: float | None = None) -> list[Job]:
         """The jobs that have ended, as soon as one has or the seconds are over."""
         ended = []
-        for future in wait(self._running, seconds, FIRST_COMPLETED).done:
+        for future in self._wait_while_logging(math.inf if seconds is None else seconds):
             _, job = self._running.pop(future)
             try:
                 job.result = future.result()
@@ -137,6 +154,24 @@ class Pool:
         self._start_waiting_jobs()
         return ended
 
+    def _wait_while_logging(self, seconds: float) -> set[Future[Any]]:
+        end = time.monotonic() + seconds
+        while True:
+            done = wait(self._running, min(end - time.monotonic(), _SECONDS_BETWEEN_LOOKS), FIRST_COMPLETED).done
+            for messages in self._messages.values():
+                while not messages.empty():
+                    self._pass_on(messages.get())
+            if done or not self._running or time.monotonic() >= end:
+                return done
+
+    def _pass_on(self, record: logging.LogRecord) -> None:
+        """What every worker says alike, such as how many pairs were cut, is said once."""
+        if record.name == progress_log.name:
+            progress_log.handle(record)
+        elif record.msg not in self._said:
+            self._said.add(record.msg)
+            log.handle(record)
+
     def _start_waiting_jobs(self) -> None:
         busy = {worker for worker, _ in self._running.values()}
         for worker in range(len(self.environments)):
@@ -150,7 +185,8 @@ class Pool:
                 return self._executors[worker].submit(work)
         # loky would take a loaded checkpoint for a memory leak, and replace the worker.
         environment = self.environments[worker] | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+        messages = self._messages[worker] = loky.backend.get_context().SimpleQueue()
         self._executors[worker] = loky.ProcessPoolExecutor(
-            1, env=environment, initializer=_set_up_worker, initargs=(os.getpid(), self.log_level)
+            1, env=environment, initializer=_set_up_worker, initargs=(os.getpid(), self.log_level, messages)
         )
         return self._executors[worker].submit(work)

@@ -6,6 +6,7 @@ from pathlib import Path
 import psutil
 import toys
 
+from kit.core.console import log
 from kit.core.failures import InputError
 from kit.training.pool import Job, Pool
 
@@ -28,6 +29,12 @@ def test_a_worker_that_dies_costs_one_job_and_its_successor_keeps_its_device():
     assert [job.result for job in jobs] == ["7", None, "7", None, "7"]
     assert "trained b ended early" in str(jobs[1].error)
     assert [type(job.error) for job in jobs[2:]] == [type(None), InputError, type(None)]
+
+
+def test_workers_messages_are_written_by_the_parent_and_a_repeated_one_only_once(capsys):
+    with Pool([{}, {}]) as workers:
+        finish(workers, [Job(text, partial(log.warning, text)) for text in ("100% alike", "100% alike", "other")])
+    assert sorted(capsys.readouterr().err.splitlines()) == ["warning: 100% alike", "warning: other"]
 
 
 def test_a_script_without_a_main_guard_runs_once_and_its_workers_end_with_it(here):

@@ -155,4 +155,4 @@ def test_a_terminal_gets_one_bar_for_all_runs_wherever_they_train(toy, workers, 
     api.train("cnn", fold=[0, 1], settings=CNN)
     bars = [line for line in terminal.getvalue().replace("\r", "\n").splitlines() if "|" in line]
     assert all(line.startswith("cnn: ") and "of 2 run(s)" in line and line.rstrip().endswith("left") for line in bars)
-    assert list(dict.fromkeys(line.split()[1] for line in bars)) == ["0%", "25%", "50%", "75%", "100%"]
+    assert list(dict.fromkeys(line.split()[1] for line in bars)) == ["0%", "12%", "38%", "50%", "62%", "88%", "100%"]

@@ -26,7 +26,7 @@ def train(prepared: Prepared, request: ModelRequest, options: TrainOptions, runt
     distributed.leader_does(loop.check_finished)
     if pending := loop.pending():
         with display.showing(loop.name, len(pending)):
-            _train_pending(loop, len(pending), display)
+            _train_pending(loop, len(pending))
     result = _result(loop)
     result.notes.append(f"Next: {_next_command(loop)}")
     return result
@@ -43,7 +43,7 @@ def _result(loop: FoldLoop) -> Result:
     )
 
 
-def _train_pending(loop: FoldLoop, runs: int, display: RunsDisplay) -> None:
+def _train_pending(loop: FoldLoop, runs: int) -> None:
     model: Any = loop.fitter.recipe.new_model(loop.runtime)
     if loop.runtime.capture == "on":
         obstacle = model.obstacle_to_capture() if model.is_network else "this model is not a network"
@@ -55,7 +55,7 @@ def _train_pending(loop: FoldLoop, runs: int, display: RunsDisplay) -> None:
     at_once = sharing.runs_per_gpu(gpus) if gpus and runs > len(gpus) and not model.is_large else 1
     # A failed capture can spoil CUDA for its whole process, which may be the user's notebook.
     if gpus and (loop.runtime.capture == "on" or min(runs, len(gpus) * at_once) > 1):
-        sharing.GpuRuns(loop, gpus, at_once, display.report).train()
+        sharing.GpuRuns(loop, gpus, at_once).train()
     else:
         loop.run()
 

@@ -13,14 +13,13 @@ from kit.members.fold_loop import FoldLoop
 from kit.members.jobs import training_job
 from kit.training import pool
 from kit.training.runtime import CaptureFailed
-from kit.workflows.train.display import Mailbox
+from kit.workflows.train.display import ProgressSender
 from kit.workspace.runs import RunKey
 
 # A GPU serves its processes in turn, so more of them gain little.
 _MOST_RUNS_PER_GPU = 4
 # What to allow for a small network's process, of which CUDA's own libraries take most.
 _GPU_BYTES_PER_RUN, _HOST_BYTES_PER_RUN = 2 * 2**30, 3 * 2**30
-_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 def runs_per_gpu(gpus: Sequence[str]) -> int:
@@ -44,8 +43,8 @@ def _explaining_memory(work: Callable[[], list[RunKey]]) -> list[RunKey]:
 class GpuRuns:
     """A run that lacks memory or cannot be captured goes on from its checkpoint in a new, more modest pool."""
 
-    def __init__(self, loop: FoldLoop, gpus: list[str], at_once: int, report: Callable[[str, float], None]) -> None:
-        self.loop, self.gpus, self.at_once, self.report = loop, gpus, at_once, report
+    def __init__(self, loop: FoldLoop, gpus: list[str], at_once: int) -> None:
+        self.loop, self.gpus, self.at_once = loop, gpus, at_once
         self.capture = loop.runtime.capture
         self._waiting: deque[RunKey] = deque(loop.pending())
         self._failures: list[KitError | OSError] = []
@@ -56,26 +55,24 @@ class GpuRuns:
             self.at_once = places.count(places[0])
             if len(places) > 1:
                 log.info(f"training {len(self._waiting)} runs on {len(set(places))} GPU(s), {len(places)} at once")
-            with Mailbox() as mailbox, pool.Pool(pool.gpu_environments(places)) as workers:
-                if setback := self._train_until_a_setback(workers, mailbox):
+            with pool.Pool(pool.gpu_environments(places)) as workers:
+                if setback := self._train_until_a_setback(workers):
                     self._ask_for_less(setback)
         if self._failures:  # One run's failure must not cut the others short.
             raise self._failures[0]
 
-    def _train_until_a_setback(self, workers: pool.Pool, mailbox: Mailbox) -> KitError | None:
-        """After one, the runs that are under way end in peace, and no other starts."""
+    def _train_until_a_setback(self, workers: pool.Pool) -> KitError | None:
+        """After a memory or capture error, finish the running jobs, start no more, and return the error."""
         loop, sent, setback = self.loop, dict[pool.Job, RunKey](), None
-        runtime = replace(loop.runtime, capture=self.capture, on_progress=mailbox.post_progress)
+        runtime = replace(loop.runtime, capture=self.capture, on_progress=ProgressSender())
         can_ask_for_less = self.capture == "on" or self.at_once > 1
         while sent or (self._waiting and not setback):
             while self._waiting and not setback and len(sent) < len(workers.environments):
                 job = training_job([self._waiting[0]], loop.request, loop.options, runtime)
-                job.work = partial(mailbox.posting_messages, partial(_explaining_memory, job.work))
+                job.work = partial(_explaining_memory, job.work)
                 sent[job] = self._waiting.popleft()
                 workers.submit(job)
-            ended = workers.wait(_SECONDS_BETWEEN_LOOKS)
-            mailbox.deliver(self.report)
-            for job in ended:
+            for job in workers.wait():
                 key = sent.pop(job)
                 if can_ask_for_less and isinstance(job.error, CaptureFailed | OutOfMemory):
                     setback = job.error
