@@ -117,4 +117,5 @@ def show(text: str) -> None:
 def _fail(message: str, status: int) -> NoReturn:
     if distributed.is_leader():
         log.log(logging.WARNING if status == TimeLimitReached.exit_status else logging.ERROR, message)
+    distributed.leave()
     sys.exit(status)

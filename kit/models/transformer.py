@@ -1,9 +1,10 @@
 """A pretrained transformer, fine-tuned to read both questions as one sequence."""
 
 import errno
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -11,7 +12,8 @@ import transformers
 from safetensors import SafetensorError
 from torch import nn
 
-from kit.core.settings import Count, Fraction, NonNegative, Positive, Whole
+from kit.core.settings import Count, Fraction, NonNegative, Positive, Whole, setting
+from kit.core.task import Target, Task
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Range
 from kit.models.base.cost import Cost, Offer, Workload, with_fewer_epochs
@@ -19,6 +21,8 @@ from kit.models.base.network import NetworkModel, NetworkSettings, PairNetwork, 
 from kit.models.blocks import pretrained
 from kit.models.blocks.checkpoint_folders import locate_checkpoint
 from kit.models.blocks.fast_encoder import TrainedRows, fast_logits, has_fast_path
+from kit.models.blocks.fine_tuning import name_classes, pooling_by_mean, rates_by_layer
+from kit.models.blocks.pair_templates import with_separator
 from kit.training import devices
 from kit.training.batching import Batch, Ragged, few_widths, tokenise
 from kit.training.capture import obstacle_to_capture
@@ -29,12 +33,14 @@ _LONG = {"epochs": 10, "batch_size": 128, "learning_rate": 2.5e-4, "label_smooth
 
 @dataclass(frozen=True, kw_only=True)
 class TransformerSettings(NetworkSettings):
-    checkpoint: str = ""
-    max_length: Count = 128  # word pieces of both questions together
-    layers: Whole = 0  # keep only the lowest ones; 0 keeps all
-    swap: bool = True  # train on either order of the questions, at random
-    fast_path: bool = True
-    label_smoothing: Fraction = 0.0
+    checkpoint: str = setting("", "a name on the Hugging Face hub, or a folder")
+    max_length: Count = setting(128, "word pieces of both texts together; a longer pair is cut")
+    layers: Whole = setting(0, "keep only so many of the lowest layers; 0 keeps all")
+    swap: bool = setting(True, "train on either order of the texts, at random, unless the task is ordered")
+    fast_path: bool = setting(True, "skip the work whose result is thrown away; false runs the stock forward pass")
+    pooling: Literal["first", "mean"] = setting("first", "what the head reads: the checkpoint's own token, or the mean")
+    layer_decay: Positive = setting(1.0, "each layer's learning rate is this share of the one above it")
+    label_smoothing: Fraction = setting(0.0, "the share of a label that is spread over all classes")
     epochs: Count = 3
     batch_size: Count = 16
     learning_rate: Positive = 4e-5
@@ -66,20 +72,27 @@ class PieceExamples:
 
 
 class CrossEncoder(PairNetwork):
-    def __init__(self, classifier: Any, *, fast: bool, has_segments: bool, label_smoothing: float = 0.0) -> None:
-        super().__init__(label_smoothing)
-        self.classifier, self.has_segments = classifier, has_segments
-        self.fast = fast and has_fast_path(classifier.config)
+    def __init__(self, classifier: Any, settings: TransformerSettings, target: Target) -> None:
+        super().__init__(settings.label_smoothing, target=target)
+        self.classifier, self.has_segments = classifier, getattr(classifier.config, "type_vocab_size", 0) > 1
+        self.fast = settings.fast_path and has_fast_path(classifier.config)
+        self.has_repeatable_kernels = self.fast
+        self.mean_pooling, self.layer_decay = settings.pooling == "mean", settings.layer_decay
         self.tokens_at_once = 1536 if getattr(classifier.config, "hidden_size", 768) <= 384 else 768
 
     def logits(self, batch: Batch) -> torch.Tensor:
+        ids, mask = batch["ids"], batch["mask"]
         if self.fast:
-            scores = fast_logits(self.classifier, batch["ids"], batch["segments"], batch["mask"])
+            scores = fast_logits(self.classifier, ids, batch["segments"], mask, mean_pooling=self.mean_pooling)
         else:
             segments = {"token_type_ids": batch["segments"]} if self.has_segments else {}
-            scores = self.classifier(input_ids=batch["ids"], attention_mask=batch["mask"].long(), **segments).logits
+            with pooling_by_mean(self.classifier, mask) if self.mean_pooling else nullcontext():
+                scores = self.classifier(input_ids=ids, attention_mask=mask.long(), **segments).logits
         # Two-class cross-entropy is the binary one on the difference of the logits.
-        return scores[:, 1].float() - scores[:, 0].float()
+        return scores if self.loss.target.outputs > 1 else scores[:, 1].float() - scores[:, 0].float()
+
+    def rate_shares(self) -> dict[nn.Parameter, float]:
+        return {} if self.layer_decay == 1 else rates_by_layer(self.classifier, self.layer_decay)
 
 
 class CrossEncoderModel(NetworkModel):
@@ -92,6 +105,10 @@ class CrossEncoderModel(NetworkModel):
     }
     network: CrossEncoder
     tokenizer: Any = None
+
+    @classmethod
+    def serves(cls, task: Task) -> bool:
+        return True
 
     @classmethod
     def cost(cls, settings: TransformerSettings, workload: Workload) -> Cost:
@@ -113,24 +130,23 @@ class CrossEncoderModel(NetworkModel):
         return f"{config.model_type} takes its own forward pass here, not the fast path"
 
     def _open(self, folder: Path) -> None:
-        self.tokenizer = pretrained.load_tokenizer(folder)
+        self.tokenizer, target = pretrained.load_tokenizer(folder), self.task.target
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
         kind = transformers.AutoModelForSequenceClassification
-        classifier = pretrained.load_pretrained(kind, folder, layers=self.settings.layers, num_labels=2)
-        if getattr(classifier.config, "pad_token_id", None) is None:
+        classes = max(2, target.outputs)
+        classifier = pretrained.load_pretrained(kind, folder, layers=self.settings.layers, num_labels=classes)
+        # A decoder's head reads the last token before the padding, which it knows by the config's id.
+        if self.tokenizer.cls_token is None or getattr(classifier.config, "pad_token_id", None) is None:
             classifier.config.pad_token_id = self.tokenizer.pad_token_id
-        has_segments = getattr(classifier.config, "type_vocab_size", 0) > 1
-        self.network = CrossEncoder(
-            classifier,
-            fast=self.settings.fast_path,
-            has_segments=has_segments,
-            label_smoothing=self.settings.label_smoothing,
-        )
+        name_classes(classifier, getattr(target, "names", ()))
+        self.network = CrossEncoder(classifier, self.settings, target)
 
     def _begin(self, pairs: Pairs, context: Context) -> PieceExamples:
         self._open(locate_checkpoint(self.settings.checkpoint))
-        examples = self._encode(pairs, swapped=self.settings.swap)
+        # Only here, so that a saved run goes on reading pairs as it was trained to.
+        self.tokenizer = with_separator(self.tokenizer)
+        examples = self._encode(pairs, swapped=self.settings.swap and not self.task.ordered)
         classifier = self.network.classifier
         embedding = classifier.get_input_embeddings()
         shared = sum(weights is embedding.weight for _, weights in classifier.named_parameters(remove_duplicate=False))
@@ -152,14 +168,31 @@ class CrossEncoderModel(NetworkModel):
         has_segments = self.network.has_segments and "token_type_ids" in encoded
         return {"ids": ids, "segments": encoded["token_type_ids"] if has_segments else [[0] * len(row) for row in ids]}
 
+    def _after_context(self, pairs: Pairs, texts: list[str]) -> list[str]:
+        """The context goes before the first text, and gets at most a third of the length."""
+        if not (contexts := self._contexts(pairs)):
+            return texts
+        distinct, most = list(dict.fromkeys(contexts)), self.settings.max_length // 3
+        pieces = self.tokenizer(distinct, add_special_tokens=False, truncation=True, max_length=most)["input_ids"]
+        cut = {
+            context: context if len(ids) < most else self.tokenizer.decode(ids)
+            for context, ids in zip(distinct, pieces, strict=True)
+        }
+        separator = self.tokenizer.sep_token or self.tokenizer.eos_token or "\n"
+        return [f"{cut[context]} {separator} {text}" for context, text in zip(contexts, texts, strict=True)]
+
     def _encode(self, pairs: Pairs, *, swapped: bool = False) -> PieceExamples:
-        both = pairs + Pairs(pairs.second, pairs.first) if swapped else pairs
-        texts = {"first": both.first, "second": both.second}
+        texts = {"first": self._after_context(pairs, pairs.first), "second": pairs.second}
+        if swapped:
+            texts = {
+                "first": texts["first"] + self._after_context(pairs, pairs.second),
+                "second": pairs.second + pairs.first,
+            }
         pieces = tokenise(texts, lambda first, second: self._pieces(first, second, self.settings.max_length))
         return PieceExamples(pieces["ids"], pieces["segments"], pairs.labels, self.tokenizer.pad_token_id, swapped)
 
     def _encodes_like(self, other: Self) -> bool:
-        return True
+        return self.tokenizer("a", "b")["input_ids"] == other.tokenizer("a", "b")["input_ids"]
 
     def count_cut(self, pairs: Pairs) -> int:
         tokenizer = self.tokenizer  # A saved run has its own, and the original may be gone.
@@ -182,6 +215,7 @@ class CrossEncoderModel(NetworkModel):
         self.tokenizer.save_pretrained(folder)
 
     def load(self, folder: Path, context: Context) -> None:
+        self.task = context.task
         self._open(locate_checkpoint(str(folder.absolute())))
 
 

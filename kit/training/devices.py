@@ -128,8 +128,11 @@ def new_accelerator(precision: str, accumulation: int) -> Accelerator:
 
 
 @contextmanager
-def exact_arithmetic(device: torch.device) -> Iterator[None]:
-    """Make a GPU repeat its results, and keep fp32 at full precision: cuDNN would round it to TF32."""
+def exact_arithmetic(device: torch.device, *, strict: bool = False) -> Iterator[None]:
+    """Ask a GPU to repeat its results, and keep fp32 at full precision: cuDNN would round it to TF32.
+
+    Only with `strict` does attention repeat its gradients, but then a kernel that cannot repeat itself is an error.
+    """
     if device.type != "cuda":
         yield
         return
@@ -140,8 +143,7 @@ def exact_arithmetic(device: torch.device) -> Iterator[None]:
     was_on = torch.are_deterministic_algorithms_enabled()
     only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     filled, deterministic.fill_uninitialized_memory = deterministic.fill_uninitialized_memory, False
-    # An architecture with a kernel that cannot repeat itself should still train.
-    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.use_deterministic_algorithms(True, warn_only=not strict)
     try:
         with (
             torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),

@@ -19,6 +19,7 @@ from torch.utils.data import DataLoader
 from kit.core.console import log, progress
 from kit.core.failures import KitError, TimeLimitReached
 from kit.training import devices
+from kit.training.averaging import add_to_average, take_average
 from kit.training.batching import Batch, Examples, LengthBatches, sorted_batches
 from kit.training.capture import CapturedStep
 from kit.training.checkpoints import Position, SaveSchedule, load_checkpoint, save_checkpoint
@@ -91,7 +92,10 @@ class _Training:
         self.step.prepare(step_seed, self.settings.rate_at(done))
         if self.runtime.on_progress:
             self.runtime.on_progress(self.runtime.title, done)
-        return (self.captured or self.step)(batch)
+        loss = (self.captured or self.step)(batch)
+        if self.settings.average and done > 1 - self.settings.average and self.accelerator.sync_gradients:
+            add_to_average(self.step.optimizer)
+        return loss
 
     def _time_is_up(self) -> bool:
         if self.runtime.deadline is None:
@@ -163,7 +167,8 @@ def train_network(
 
     With `runtime.capture` "on", the steps of examples that have fixed `widths` are captured.
     """
-    with devices.explaining_memory(settings.batch_size), devices.exact_arithmetic(devices.process_state().device):
+    device, strict = devices.process_state().device, getattr(network, "has_repeatable_kernels", False)
+    with devices.explaining_memory(settings.batch_size), devices.exact_arithmetic(device, strict=strict):
         training = _Training(network, examples, settings, seed, runtime)
         accelerator = training.accelerator
         try:
@@ -174,11 +179,11 @@ def train_network(
                     if score_epoch and training.clock.share <= row["epoch"] / settings.epochs < 1:
                         row |= score_epoch(int(row["epoch"]))
                     training.finish_epoch(row)
+            take_average(training.step.optimizer)
         finally:
             training.close()
-    device = devices.describe_device(accelerator.device, accelerator.num_processes)
-    position = training.position
-    return TrainingLog(history=position.history, clock=position.clock, device=device, threads=torch.get_num_threads())
+    position, name = training.position, devices.describe_device(device, accelerator.num_processes)
+    return TrainingLog(history=position.history, clock=position.clock, device=name, threads=torch.get_num_threads())
 
 
 def predict_rows(

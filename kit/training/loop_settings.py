@@ -22,6 +22,7 @@ class LoopSettings:
     weight_decay: NonNegative = setting(0.01, "how strongly weights are drawn towards 0")
     epsilon: Positive = setting(1e-8, "added to Adam's denominator")
     clip_norm: NonNegative = setting(0.0, "the longest gradient; 0 does not clip")
+    average: Fraction = setting(0.0, "end with the mean of the weights over this last share of the training")
 
     def rate_at(self, progress: float) -> float:
         """The learning rate when the share `progress` of the training is done."""

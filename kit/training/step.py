@@ -1,7 +1,9 @@
 """One training step: forward, backward, clipping and the optimiser, all through Accelerate."""
 
 from contextlib import nullcontext
+from typing import Any
 
+import numpy as np
 import torch
 from accelerate import Accelerator
 
@@ -11,10 +13,17 @@ from kit.training.loop_settings import LoopSettings
 
 
 def _new_optimizer(network: torch.nn.Module, settings: LoopSettings, device: torch.device) -> torch.optim.Optimizer:
-    trained = [weights for weights in network.parameters() if weights.requires_grad]
+    """A network may have `rate_shares`, which gives some of its weights a share of the learning rate."""
+    shares = getattr(network, "rate_shares", dict)()
+    trained = [(weights, shares.get(weights, 1.0)) for weights in network.parameters() if weights.requires_grad]
     groups = [
-        {"params": [weights for weights in trained if weights.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [weights for weights in trained if weights.ndim <= 1], "weight_decay": 0.0},
+        {
+            "params": [weights for weights, own in trained if own == share and (weights.ndim > 1) == is_matrix],
+            "weight_decay": settings.weight_decay if is_matrix else 0.0,
+            "rate_share": share,
+        }
+        for share in sorted({share for _, share in trained})
+        for is_matrix in (True, False)
     ]
     if settings.optimizer == "adagrad":
         return torch.optim.Adagrad(groups, settings.learning_rate, initial_accumulator_value=1.0)
@@ -33,15 +42,18 @@ class Step:
         asynchronous = devices.is_asynchronous(device)
         # On a CPU, a network with `tokens_at_once` takes a long batch in parts: the same gradient in less memory.
         self._tokens_at_once = 0 if asynchronous else getattr(network, "tokens_at_once", 0)
-        # A replay would keep a Python number for ever. Eager steps read the tensor too, so that both round alike.
-        self._rate = torch.zeros((), device=device) if asynchronous and optimizer.defaults.get("fused") else None
+        self._shares: Any = np.array([group["rate_share"] for group in optimizer.param_groups])
+        # A replay would keep a Python number for ever. Eager steps read a tensor too, so that both round alike.
+        if asynchronous and optimizer.defaults.get("fused"):
+            self._shares = torch.tensor(self._shares, dtype=torch.float32, device=device)
+        self._rates = self._shares * 0
 
     def prepare(self, seed: int, rate: float) -> None:
         torch.default_generator.manual_seed(seed)
         if self.accelerator.device.type == "cuda":
             torch.cuda.manual_seed(seed)
-        held = rate if self._rate is None else self._rate.fill_(rate)
-        for group in self.optimizer.param_groups:
+        self._rates[:] = self._shares * rate
+        for group, held in zip(self.optimizer.param_groups, self._rates, strict=True):
             group["lr"] = held
 
     def __call__(self, batch: Batch) -> torch.Tensor:

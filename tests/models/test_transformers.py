@@ -8,11 +8,12 @@ import toys
 import transformers
 
 from kit import api
+from kit.core.task import Binary
 from kit.members.loading import load_model
 from kit.models import Pairs
 from kit.models.base.network import PairNetwork
 from kit.models.blocks.fast_encoder import TrainedRows
-from kit.models.transformer import CrossEncoder, PieceExamples
+from kit.models.transformer import CrossEncoder, PieceExamples, TransformerSettings
 from kit.training import devices
 from kit.training.batching import Ragged
 from kit.training.loop import train_network
@@ -47,7 +48,7 @@ def test_the_fast_path_gives_the_stock_models_logits_and_gradients(model_type, a
     mask = torch.arange(9) < torch.tensor([[7 if as_on_a_gpu else 9], [2], [5]])
     ids, labels = torch.randint(2, 30, (3, 9)).masked_fill(~mask, 1), torch.tensor([1, 0, 1])
     segments = (torch.arange(9) > 3) * mask.long()
-    fast = CrossEncoder(copy.deepcopy(stock), fast=True, has_segments=True).train()
+    fast = CrossEncoder(copy.deepcopy(stock), TransformerSettings(), Binary()).train()
     rows = TrainedRows(fast.classifier.get_input_embeddings(), ids.unique())
     fast.classifier.set_input_embeddings(rows)
     batch = {"ids": ids, "segments": segments, "mask": mask, "labels": labels.float()}

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from kit.models.blocks.fine_tuning import mean_of_tokens
 from kit.models.blocks.layers import dropout
 from kit.models.blocks.products import fastest_linear
 from kit.training import devices
@@ -102,8 +103,10 @@ def has_fast_path(config: Any) -> bool:
     return config.model_type in _FAST_TYPES and absolute and not getattr(config, "is_decoder", False)
 
 
-def fast_logits(model: Any, ids: torch.Tensor, segments: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """The logits of a BERT-like sequence classifier."""
+def fast_logits(
+    model: Any, ids: torch.Tensor, segments: torch.Tensor, mask: torch.Tensor, *, mean_pooling: bool = False
+) -> torch.Tensor:
+    """The logits of a BERT-like sequence classifier. With `mean_pooling`, the last layer needs every token."""
     base, config, training = model.base_model, model.config, model.training
     (rows, length), heads = ids.shape, config.num_attention_heads
     layout = _Padded(mask) if devices.is_asynchronous(mask.device) else _Packed(mask)
@@ -128,8 +131,8 @@ def fast_logits(model: Any, ids: torch.Tensor, segments: torch.Tensor, mask: tor
     hidden = embeddings.LayerNorm(hidden + embeddings.position_embeddings(places % length + first_position))
     hidden = dropout(hidden, embeddings.dropout.p, training)
     for layer in base.encoder.layer:
-        attention, is_last = layer.attention.self, layer is base.encoder.layer[-1]
-        if is_last:
+        attention, first_only = layer.attention.self, layer is base.encoder.layer[-1] and not mean_pooling
+        if first_only:
             keys, values = project(hidden, attention.key, attention.value)
             hidden = layout.first_tokens(hidden)
             queries = attention.query(hidden).view(rows, heads, 1, -1)
@@ -137,9 +140,12 @@ def fast_logits(model: Any, ids: torch.Tensor, segments: torch.Tensor, mask: tor
             queries, keys, values = project(hidden, attention.query, attention.key, attention.value)
         mixed = _attend(queries, keys, values, mask[:, None, None], attention.dropout.p if training else 0.0)
         mixed = mixed.transpose(1, 2).flatten(0, 1).flatten(1)
-        hidden = add_and_normalise(layer.attention.output, mixed if is_last else layout.from_attention(mixed), hidden)
+        mixed = mixed if first_only else layout.from_attention(mixed)
+        hidden = add_and_normalise(layer.attention.output, mixed, hidden)
         widened = layer.intermediate.intermediate_act_fn(dense(layer.intermediate, hidden))
         hidden = add_and_normalise(layer.output, widened, hidden)
+    if mean_pooling:
+        hidden = mean_of_tokens(layout.to_attention(hidden).view(rows, length, -1), mask)
     if config.model_type == "bert":
         return model.classifier(model.dropout(base.pooler(hidden[:, None])))
     return model.classifier(hidden[:, None])

@@ -1,11 +1,13 @@
 """The special tokens that a tokenizer puts around two texts. transformers 5.0 to 5.3 get some of them wrong."""
 
+import copy
 import json
 from pathlib import Path
 from typing import Any
 
 from tokenizers import Tokenizer, models, processors
 
+from kit.core.failures import InputError
 from kit.core.files import read_json
 
 _ROBERTA_TYPES = ("roberta", "xlm-roberta", "xlm-roberta-xl", "camembert")
@@ -43,3 +45,23 @@ def lacks_separator(tokenizer: Any) -> bool:
     """Whether it has the tokens that frame a pair, but does not use them."""
     has_tokens = tokenizer.cls_token is not None and tokenizer.sep_token is not None
     return has_tokens and tokenizer.sep_token_id not in tokenizer("a", "b")["input_ids"]
+
+
+def with_separator(tokenizer: Any) -> Any:
+    """A decoder's tokenizer, such as GPT-2's, runs two texts together. Its copy puts the end token between them."""
+    start, second = tokenizer("a")["input_ids"], tokenizer("b", add_special_tokens=False)["input_ids"]
+    if tokenizer("a", "b")["input_ids"] != start + second:
+        return tokenizer
+    if set(start[-1:]) & set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}:  # The first text has its end.
+        return tokenizer
+    if tokenizer.eos_token is None or not hasattr(tokenizer, "backend_tokenizer"):
+        raise InputError(f"the tokenizer of {tokenizer.name_or_path} has no token to put between two texts")
+    opening = start[: len(start) - len(tokenizer("a", add_special_tokens=False)["input_ids"])]
+    tokens = [*tokenizer.convert_ids_to_tokens(opening), "$A"]
+    specials = dict(zip([*tokens[:-1], tokenizer.eos_token], [*opening, tokenizer.eos_token_id], strict=True))
+    mended = copy.deepcopy(tokenizer)
+    mended.padding_side = "right"
+    mended.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        single=tokens, pair=[*tokens, tokenizer.eos_token, "$B"], special_tokens=list(specials.items())
+    )
+    return mended
