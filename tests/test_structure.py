@@ -30,14 +30,18 @@ LAYERS = [
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 
 
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
 def imports():
     for path in (toys.ROOT / "kit").rglob("*.py"):
         part = path.relative_to(toys.ROOT / "kit").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from ((part, alias.name.split(".")) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from ((part, [*node.module.split("."), alias.name]) for alias in node.names)
+        yield from ((part, name) for name in imported_by(path))
 
 
 def test_imports_point_down():
@@ -45,6 +49,17 @@ def test_imports_point_down():
     assert len(inner) > 30
     assert [(part, other) for part, other in inner if RANK[other] <= RANK[part]] == []
     assert not inner & {("ensemble", "models"), ("ensemble", "workspace")}
+
+
+def test_no_commands_workflow_imports_anothers_but_auto():
+    crossings = set()
+    for path in (folder := toys.ROOT / "kit/workflows").rglob("*.py"):
+        own = path.relative_to(folder).parts[0].removesuffix(".py")
+        others = {name[2] for name in imported_by(path) if name[:2] == ["kit", "workflows"]} - {own}
+        crossings |= {(own, other) for other in others}
+    assert ("auto", "blend") in crossings
+    # Opening a workspace is no command. It may prepare the data, and only `kit.api` calls it.
+    assert {(own, other) for own, other in crossings if own != "auto"} == {("earlier_work", "prepare")}
 
 
 def test_only_three_packages_import_torch():

@@ -5,11 +5,11 @@ Imports are made inside the functions, so that `--help` and `leaderboard` start 
 """
 
 from kit.api.analysis import dialect, errors, report
-from kit.api.blending import auto, blend, runs
+from kit.api.blending import auto, blend
 from kit.api.data import add, prepare
 from kit.api.kaggle import bundle, leaderboard
 from kit.api.predicting import predict, probabilities
-from kit.api.training import models, pretrain, train, tune
+from kit.api.training import models, pretrain, runs, train, tune
 from kit.core.failures import InputError, KitError, TimeLimitReached
 from kit.core.results import BlendResult, FileResult, ReportResult, Result
 from kit.data.tables import ReadOptions

@@ -1,4 +1,4 @@
-"""Comparing and blending runs."""
+"""Blending runs."""
 
 import time
 from typing import Any
@@ -15,20 +15,10 @@ from kit.api.arguments import (
     with_earlier_work,
     with_verbosity,
 )
-from kit.core.results import BlendResult, Result
+from kit.core.results import BlendResult
 from kit.core.settings import parse_duration
 from kit.data.tables import ReadOptions, as_tables
 from kit.workspace.layout import Workspace
-
-
-@with_verbosity
-def runs(*names: str, from_: Places = (), quiet: bool = False, verbose: bool = False, workspace: Place = ".") -> Result:
-    """List the runs. With two names, also their paired difference."""
-    from kit.workflows.runs import list_runs
-    from kit.workspace.prepared import load_prepared
-
-    opened = with_earlier_work(workspace, from_)
-    return list_runs(opened, load_prepared(opened), names)
 
 
 @with_verbosity

@@ -68,7 +68,8 @@ def predict(
 
     `to_frame()` has `id,probability,prediction`, which `out` also gets. `submission` gets the competition's layout.
     """
-    from kit.workflows.predict.command import PredictOptions, predict, workspace_to_read
+    from kit.workflows.earlier_work import workspace_to_read
+    from kit.workflows.predict.command import PredictOptions, predict
 
     if file is None or not isinstance(run if blend is None else blend, str) or (run is not None and blend is not None):
         raise InputError("predict takes the pairs, and the name of either a blend (--blend) or saved runs (--run)")

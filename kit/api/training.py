@@ -16,6 +16,7 @@ from kit.api.arguments import (
     deadline_after,
     optional_number,
     optional_path,
+    with_earlier_work,
     with_verbosity,
 )
 from kit.api.data import Tabular
@@ -83,9 +84,34 @@ def train(
         name=name, folds=as_numbers(fold), seeds=as_numbers(seed), full=full, weights=weights, force=force
     )
     prepared = distributed.leader_does(lambda: open_prepared(runtime.workspace, optional_path(data), as_paths(from_)))
-    pairs = read_extra(tables, read, prepared) if tables else None
+    pairs = read_extra(runtime.workspace, prepared, tables, read) if tables else None
     request = with_more_pairs(request, runtime.workspace, optional_path(config), pairs, teachers)
     return train(prepared, request, options, runtime)
+
+
+@with_verbosity
+def runs(
+    *names: str,
+    delete: Names = (),
+    force: bool = False,
+    from_: Places = (),
+    quiet: bool = False,
+    verbose: bool = False,
+    workspace: Place = ".",
+) -> Result:
+    """List the runs, compare two members or blends, or `delete` runs. Only `force` deletes a blend's member."""
+    from kit.workflows.runs.deleting import delete_runs
+    from kit.workflows.runs.listing import list_runs
+    from kit.workspace.prepared import load_prepared
+
+    if doomed := as_names(delete):
+        if names or as_paths(from_):
+            raise InputError("--delete takes the names to delete, and nothing else: no other name and no --from")
+        return delete_runs(Workspace.at(workspace), doomed, force=force)
+    if force:
+        raise InputError("--force is about --delete, which was not given")
+    opened = with_earlier_work(workspace, from_)
+    return list_runs(opened, load_prepared(opened), names)
 
 
 @with_verbosity

@@ -11,13 +11,13 @@ from typing import TypeVar
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
 
 from kit.core.console import log, progress
-from kit.core.failures import InputError, TimeLimitReached
+from kit.core.failures import TimeLimitReached
 from kit.core.files import remove
 from kit.training.checkpoints import save_tensors
 from kit.training.runtime import Runtime
+from kit.workspace.checkpoints import opened_checkpoint
 
 CHECKPOINT_SECONDS = 60
 Piece = TypeVar("Piece", list, np.ndarray)
@@ -84,13 +84,9 @@ class Passes:
         path = self.runtime.checkpoint
         if not path or not path.exists():
             return 0, 0, 0
-        try:
-            with safe_open(path, "np") as file:
-                state = json.loads(file.metadata()["state"])
-                for name, table in self.tables.items():
-                    table[:] = file.get_tensor(name)
+        with opened_checkpoint(path) as (file, state):
+            for name, table in self.tables.items():
+                table[:] = file.get_tensor(name)
             self.random.state, (epoch, pieces, sentences) = state["random"], state["position"]
-        except (SafetensorError, KeyError, ValueError) as error:
-            raise InputError(f"{path} is damaged ({error}); delete it, and the same command starts afresh") from None
         log.info(f"{self.runtime.title}: resuming in epoch {epoch + 1}")
         return epoch, pieces, sentences

@@ -1,5 +1,6 @@
 """Scores of out-of-fold predictions. A pair that no run held out has NaN, and is not scored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from kit.core import metrics
 from kit.core.metrics import METRICS, best_threshold, decide
+from kit.members.member import Member
 from kit.workspace.prepared import Prepared
 
 
@@ -56,3 +58,32 @@ class HeldOut:
     def described(self, prepared: Prepared) -> dict[str, Any]:
         """Every metric, with its interval."""
         return prepared.bootstrap(self.rows).describe(self.predictions[self.rows], self.probabilities[self.rows])
+
+
+@dataclass(frozen=True)
+class SeedNoise:
+    """The variance of a member's score that comes from its choice of seeds. One seed leaves it unknown."""
+
+    seeds: int
+    variance: float
+
+    @classmethod
+    def of(cls, prepared: Prepared, member: Member, rows: np.ndarray) -> "SeedNoise":
+        metric, labels = METRICS[prepared.metric], prepared.train.labels[rows]
+        by_seed = [HeldOut.of(prepared, seed.out_of_fold) for seed in member.counted_seeds]
+        scores = [
+            metric.score(labels, seed.probabilities[rows], seed.predictions[rows])
+            for seed in by_seed
+            if is_known(seed.probabilities[rows]).all()
+        ]
+        return cls(len(scores), float(np.var(scores, ddof=1)) / len(scores) if len(scores) > 1 else np.nan)
+
+
+def is_beyond_noise(gap: float, error: float, noises: Sequence[SeedNoise] = ()) -> bool:
+    """At the 95% level. `error` is that of the choice of pairs. Few seeds widen the bound, as in Welch's t-test."""
+    from scipy import stats
+
+    variance = error**2 + sum(noise.variance for noise in noises)
+    uncertainty = sum(noise.variance**2 / (noise.seeds - 1) for noise in noises)
+    freedom = variance**2 / uncertainty if uncertainty else np.inf
+    return bool(abs(gap) > stats.t.ppf(0.975, freedom) * variance**0.5)

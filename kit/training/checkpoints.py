@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.torch import save_file
 
-from kit.core.failures import InputError
 from kit.core.files import staged
 from kit.training.clock import Reading
+from kit.workspace.checkpoints import opened_checkpoint
 
 _MOST_TIME_SPENT_SAVING = 0.05
 _NEGLIGIBLE_SECONDS = 0.05
@@ -80,16 +80,12 @@ def save_checkpoint(path: Path, network: torch.nn.Module, optimizer: Any, scaler
 
 def load_checkpoint(path: Path, network: torch.nn.Module, optimizer: Any, scaler: Any) -> Position:
     moments: dict[int, dict[str, torch.Tensor]] = {}
-    try:
-        with safe_open(path, "pt") as file, torch.no_grad():
-            state = json.loads(file.metadata()["state"])
-            for name, weights in _trained(network).items():
-                weights.copy_(file.get_tensor(f"network/{name}"))
-            for kind, *place in (key.split("/") for key in list(file.keys())):
-                if kind == "optimizer":
-                    moments.setdefault(int(place[0]), {})[place[1]] = file.get_tensor("/".join([kind, *place])).clone()
-    except (SafetensorError, RuntimeError, KeyError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error}); delete it, and the same command starts afresh") from None
+    with opened_checkpoint(path, "pt") as (file, state), torch.no_grad():
+        for name, weights in _trained(network).items():
+            weights.copy_(file.get_tensor(f"network/{name}"))
+        for kind, *place in (key.split("/") for key in list(file.keys())):
+            if kind == "optimizer":
+                moments.setdefault(int(place[0]), {})[place[1]] = file.get_tensor("/".join([kind, *place])).clone()
     optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
     if scaler and state["scaler"]:
         scaler.load_state_dict(state["scaler"])

@@ -10,7 +10,8 @@ from kit.core.files import real_path
 from kit.data import locate
 from kit.tracking import ledger
 from kit.workflows.prepare import PrepareOptions, ensure_prepared, prepare
-from kit.workspace.archives import unpacked_workspace
+from kit.workspace.archives import NOTEBOOK_OUTPUT, unpacked_workspace
+from kit.workspace.blends import blend_names
 from kit.workspace.copying import copy_work
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import (
@@ -39,6 +40,24 @@ def opened_workspaces(workspace: Workspace, places: Sequence[Path]) -> Iterator[
     with ExitStack() as stack:
         others = [place for place in places if real_path(place) != real_path(workspace.root)]
         yield [stack.enter_context(unpacked_workspace(place)) for place in others]
+
+
+@contextmanager
+def workspace_to_read(place: Path, earlier: Sequence[Path], blend: str | None) -> Iterator[Workspace]:
+    """The workspace, which may be a zip. An earlier one's blend is read where it lies, and not adopted."""
+    if place.is_file() or (place / NOTEBOOK_OUTPUT).is_file():
+        if earlier:
+            raise InputError(f"the workspace {place} is a zip, which --from cannot add to")
+        with unpacked_workspace(place) as workspace:
+            yield workspace
+        return
+    for folder in earlier if blend and blend not in blend_names(Workspace.at(place)) else ():
+        with unpacked_workspace(folder) as workspace:
+            if blend in blend_names(workspace):
+                yield workspace
+                return
+    adopt(Workspace.at(place), earlier)
+    yield Workspace.at(place)
 
 
 def adopt(workspace: Workspace, places: Sequence[Path], data: Path | None = None) -> None:

@@ -1,13 +1,12 @@
 """`--from`: taking over the work of earlier, read-only workspaces."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
-
 from kit.core.console import log
+from kit.core.failures import InputError
 from kit.core.files import copy_writable, hash_files
+from kit.workspace.checkpoints import opened_checkpoint
 from kit.workspace.layout import DIALECT_PAIRS, Workspace, is_name
 from kit.workspace.runs import CHECKPOINT, drafts, run_keys, undo_unfinished_publishing
 
@@ -43,9 +42,9 @@ def _named(parent: Path) -> list[Path]:
 
 def _progress(checkpoint: Path) -> tuple[int, int]:
     try:
-        with safe_open(checkpoint, "np") as file:
-            position = json.loads(file.metadata()["state"])["position"]
-    except (OSError, SafetensorError):
+        with opened_checkpoint(checkpoint) as (_, state):
+            position = state["position"]
+    except (OSError, InputError):
         return -1, -1
     return position["epoch"], position["batches"]
 

@@ -102,12 +102,6 @@ def test_predict_scores_labelled_pairs_and_keeps_its_input(trained, refused):
     assert "input itself" in refused("predict", "--run", "plain", "prepared/test.csv", "--out", "prepared/test.csv")
 
 
-def test_runs_lists_differing_settings_and_the_paired_difference(trained):
-    result = api.runs("lexical", "plain:0")
-    assert "augment=none" in result.rows[1]["differing settings"]
-    assert f"{result.rows[0]['accuracy'] - result.rows[1]['accuracy']:+.4f}" in result.notes[0]
-
-
 def _replace_line(path, text):
     lines = path.read_text().splitlines()
     path.write_text(

@@ -1,8 +1,8 @@
 """`predict`: reading the new pairs, asking a name or a blend, and writing the answers."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -18,9 +18,6 @@ from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.members.saved_models import SavedModels
 from kit.models.registry import ModelEntry
 from kit.workflows.blend.stored import load_blend
-from kit.workflows.earlier_work import adopt
-from kit.workspace.archives import NOTEBOOK_OUTPUT, unpacked_workspace
-from kit.workspace.blends import blend_names
 from kit.workspace.layout import Workspace, check_output
 from kit.workspace.predictions import write_probabilities
 from kit.workspace.prepared import Prepared, is_prepared, load_prepared
@@ -53,24 +50,6 @@ class PredictOptions:
         for folder in self.checkpoint_folders:
             if not folder.is_dir():
                 raise InputError(f"--checkpoint {folder} is not a folder")
-
-
-@contextmanager
-def workspace_to_read(place: Path, earlier: Sequence[Path], blend: str | None) -> Iterator[Workspace]:
-    """The workspace, which may be a zip. An earlier one's blend is read where it lies, and not adopted."""
-    if place.is_file() or (place / NOTEBOOK_OUTPUT).is_file():
-        if earlier:
-            raise InputError(f"the workspace {place} is a zip, which --from cannot add to")
-        with unpacked_workspace(place) as workspace:
-            yield workspace
-        return
-    for folder in earlier if blend and blend not in blend_names(Workspace.at(place)) else ():
-        with unpacked_workspace(folder) as workspace:
-            if blend in blend_names(workspace):
-                yield workspace
-                return
-    adopt(Workspace.at(place), earlier)
-    yield Workspace.at(place)
 
 
 def predict(workspace: Workspace, source: TableSource, options: PredictOptions) -> PairsResult:

@@ -11,17 +11,31 @@ from kit.core.failures import InputError
 from kit.core.files import unguarded
 from kit.data.more_pairs import in_any_order
 from kit.data.pair_files import read_labelled_file
-from kit.data.pairs import Pairs, labelled_pairs, rows_of
+from kit.data.pairs import Pairs, rows_of
 from kit.data.tables import ReadOptions, TableSource, columns, read_table
+from kit.members.extra_labels import opposition
+from kit.models.registry import BASELINE
+from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
 from kit.workspace.submissions import label_key
 
 
-def read_extra(sources: Sequence[TableSource], read: ReadOptions, prepared: Prepared) -> Pairs:
-    known = set(prepared.train.questions())
-    pairs = labelled_pairs(row for source in sources for row in rows_of(_read(source, read, prepared)))
-    # `errors` puts an apostrophe before a question that starts like a formula.
-    pairs = pairs.map_text(lambda text: unguarded(text) if text not in known and unguarded(text) in known else text)
+def read_extra(workspace: Workspace, prepared: Prepared, sources: Sequence[TableSource], read: ReadOptions) -> Pairs:
+    known, tables = set(prepared.train.questions()), []
+    for source in sources:
+        pairs = _read(source, read, prepared)
+        # `errors` puts an apostrophe before a question that starts like a formula.
+        pairs = pairs.map_text(lambda text: unguarded(text) if text not in known and unguarded(text) in known else text)
+        if correlation := opposition(workspace, prepared, pairs):
+            raise InputError(
+                f"the labels in {source} run against the training labels: they correlate at {correlation:.2f} with "
+                f"what {BASELINE} learns from those. They seem inverted, or numbered in another order; "
+                "spell them as the training file does"
+            )
+        # Feature and group columns are no part of a recipe.
+        context = {name: values for name, values in pairs.columns.items() if name in prepared.task.context}
+        tables.append(replace(pairs, columns=context))
+    pairs = sum(tables[1:], tables[0])
     labels = defaultdict(set)
     for row in rows_of(pairs):
         labels[in_any_order(*row)].add(row[2])

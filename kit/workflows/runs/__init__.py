@@ -1,0 +1,1 @@
+"""`runs`: what has been trained, how two names differ, and deleting runs."""
