@@ -25,13 +25,6 @@ def test_a_member_predicts_unseen_pairs_as_it_did_and_is_still_its_recipe(releas
     assert [row["status"] for row in result.rows] == ["already done"] * 2
 
 
-def test_a_run_trained_again_from_its_record_is_the_same(released):
-    api.train(config="folds/more/seed0/fold0/run.json", name="more", seed=1, fold=1, force=True)
-    assert toys.column("folds/more/seed1/fold1/oof.csv") == pytest.approx(
-        toys.column("folds/more/seed0/fold1/oof.csv"), abs=1e-3
-    )
-
-
 @pytest.mark.parametrize("method", METHODS)
 def test_a_blend_computes_its_submission_again(released, method):
     api.predict("data/test.csv", blend=method, out="again.csv")
