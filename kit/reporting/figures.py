@@ -109,7 +109,7 @@ def learning_curves(histories: Mapping[str, Sequence[Mapping[str, np.ndarray]]],
 
 
 def against_leaderboard(points: Sequence[Mapping[str, Any]]) -> str:
-    axes = _axes(height=4)
+    axes = _axes()
     for board, colour in (("public", _BLUE), ("private", _ORANGE)):
         if scored := [point for point in points if point[board] is not None]:
             axes.scatter(
@@ -119,8 +119,10 @@ def against_leaderboard(points: Sequence[Mapping[str, Any]]) -> str:
         place = (point["cv"], point["private"] if point["public"] is None else point["public"])
         axes.annotate(_plain(point["name"]), place, xytext=(5, 5), textcoords="offset points", fontsize=9)
     axes.axline((points[0]["cv"],) * 2, slope=1, linestyle="--", color=_GREY, linewidth=1, label="equal")
-    axes.margins(0.2)
-    axes.set(xlabel="cross-validation", ylabel="leaderboard")
+    scores = [point[key] for point in points for key in ("cv", "public", "private") if point[key] is not None]
+    margin = max(0.2 * np.ptp(scores), 0.002)
+    ends = min(scores) - margin, max(scores) + margin
+    axes.set(xlabel="cross-validation", ylabel="leaderboard", xlim=ends, ylim=ends)
     axes.legend(frameon=False)
     return _uri(axes)
 

@@ -70,20 +70,23 @@ def _pick(pick: Pick, stored: StoredPredictions) -> dict[str, Any]:
     entry, metric = pick.entry, stored.prepared.metric
     shares = entry.record.shares if entry.record else {}
     seeds = by_name(dict.fromkeys(entry.record.needed if entry.record else entry.row["members"].split(), 1))
+    scores = {name: metrics[metric] for name, metrics in stored.member_scores.items()}
+    names = sorted(
+        seeds | {name: share for name, share in shares.items() if share},
+        key=lambda name: (-shares.get(name, 0), -METRICS[metric].gain(scores.get(name))),
+    )
     members = [
         {
             "name": name,
             "seeds": round(seeds.get(name, 0)) or None,
-            "score": stored.member_scores.get(name, {}).get(metric),
-            "share": shares.get(name),
+            "score": scores.get(name),
+            "share": shares.get(name, 0),
         }
-        for name in sorted(
-            seeds | {name: share for name, share in shares.items() if share}, key=lambda name: -shares.get(name, 0)
-        )
+        for name in names
     ]
     return {
         "entry": entry,
-        "reason": pick.reason,
+        "has_shares": bool(shares),
         "interval": format_interval(entry.record.metrics, metric) if entry.record else None,
         "text_only": number(entry.row, "cv_text") if entry.uses_graph else None,
         "members": members,

@@ -43,7 +43,7 @@ def _confusion(prepared: Prepared, best: Mapping[str, HeldOut]) -> Iterator[Pane
     names = list(map(str, prepared.layout.labels))
     counts = np.zeros((len(names), len(names)), dtype=np.int64)
     np.add.at(counts, (prepared.train.labels[held_out.rows], held_out.predictions[held_out.rows]), 1)
-    caption = "Pairs on the diagonal are right. The darkest cell off it is the commonest mistake for its label."
+    caption = "Pairs on the diagonal are right. Along a row, see what that label is mistaken for."
     yield Panel(f"Confusion matrix of {name}", caption, figures.confusion(counts, names))
 
 

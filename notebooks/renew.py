@@ -1,0 +1,32 @@
+"""Run the quick-start notebook on the bundled sample, and store its outputs: `python notebooks/renew.py`."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+ROOT = Path(__file__).resolve().parents[1]
+NOTEBOOK = ROOT / "notebooks/quick-start/quick-start.ipynb"
+
+
+def main() -> None:
+    notebook = nbformat.read(NOTEBOOK, 4)
+    os.environ["PYTHONPATH"] = str(ROOT)
+    with tempfile.TemporaryDirectory() as folder:
+        resources = {"metadata": {"path": folder}}
+        NotebookClient(notebook, resources=resources, record_timing=False, coalesce_streams=True).execute()
+    for cell in notebook.cells:
+        if cell.cell_type == "code":  # A finished progress bar leaves an empty output.
+            cell.outputs = [output for output in cell.outputs if output.get("data") != {"text/plain": ""}]
+    notebook.metadata.language_info = {"name": "python"}
+    text = nbformat.writes(notebook)
+    if shown := [place for place in (folder, str(ROOT), sys.prefix, f"{Path.home()}/") if place in text]:
+        sys.exit(f"the outputs name {shown[0]}, so they were not stored")
+    NOTEBOOK.write_text(text + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
