@@ -20,12 +20,12 @@ from benchmarks.growth import marked
 from kit import api
 from kit.core.console import format_table
 from kit.core.files import write_csv
-from kit.data.pair_files import read_new_pairs
 from kit.members.loading import load_model
 from kit.members.recipes import stored_text_steps
 from kit.members.saved_models import SavedModels
 from kit.workflows.blend.stored import load_blend
 from kit.workspace.layout import Workspace
+from kit.workspace.new_pairs import read_pairs_to_predict
 from kit.workspace.prepared import load_prepared
 from kit.workspace.runs import load_run
 
@@ -68,7 +68,7 @@ def whole_command(workspace: Path, blend: str, file: Path, clock: Clock) -> tupl
 
 def runs_one_by_one(workspace: Path, blend: str, file: Path, clock: Clock) -> float:
     """Each needed run is loaded and asked about the whole file. Nothing is blended or written."""
-    opened, pairs = Workspace(workspace), read_new_pairs(file, api.ReadOptions())[1]
+    opened, pairs = Workspace(workspace), read_pairs_to_predict(file, api.ReadOptions(), None)[1]
     stored = load_blend(opened, load_prepared(opened, check_sources=False), blend)
     start = clock()
     for seed in stored.needed:

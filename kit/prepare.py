@@ -1,4 +1,4 @@
-"""Check and describe the competition's data, and fix the folds and the metric."""
+"""Check and describe the competition's data, and fix the task, the folds and the metric."""
 
 from kit import api
 from kit.cli import Parser
@@ -17,14 +17,20 @@ def main() -> None:
         "--split", help="auto (default: like the test set), stratified, or grouped: no question in two folds"
     )
     parser.add_argument("--assignment", metavar="F", help="take the folds from a table of id,fold")
-    parser.add_argument(
-        "--metric", help="accuracy (default), f1, macro_f1, logloss (default if the sample holds fractions) or auc"
-    )
+    parser.add_argument("--metric", help="accuracy, f1, macro_f1, logloss or auc; for grades pearson, spearman or rmse")
+    parser.add_argument("--target", help="auto (default: from the labels), binary, classes or graded")
+    parser.add_argument("--order", help="auto (default: from the labels), ordered, or symmetric: the texts may swap")
+    parser.several("--context-column", "NAME", "text that models read beside the pair, or none")
+    parser.add_argument("--group-column", metavar="NAME", help="its groups stay in one fold; or none")
+    parser.several("--feature-column", "NAME", "your own numbers for the stacker, or none")
+    parser.switch("--any-script", "the test pairs may be in other letters than the training pairs")
     parser.add_argument("--seed", type=int, help="of the split (default: 0)")
     parser.switch("--skip-bad-rows", "leave out and count training rows that cannot be read")
     parser.switch("--force", "replace the workspace's data and folds")
     parser.add_from()
-    parser.add_reading("first", "second", "label", "id")
+    parser.several("--label-column", "NAME", "the header of the label column, or of one column for each class")
+    parser.add_argument("--positive-label", metavar="TEXT", help="which of two labels means 1")
+    parser.add_reading("first", "second", "id")
     parser.run(api.prepare)
 
 

@@ -56,10 +56,11 @@ def write_task(folder, kind, train=180, test=30, *, class_columns=False, columns
             yield first, second, *[chance.choice(toys.UNSEEN), f"topic {number // 7}", hint][: len(more)], label
 
     learnt, tested = (list(with_columns(ROWS[kind](*size))) for size in ((train, 0), (test, 1)))
+    texts = ["question1", "question2"] if kind == "binary" else ["text1", "text2"]
     ids = [f"t{row}" for row in range(test)]
-    toys.write_csv(folder / "train.csv", ["text1", "text2", *more, "label"], learnt)
+    toys.write_csv(folder / "train.csv", [*texts, *more, "label"], learnt)
     test_rows = [(name, *row[:-1]) for name, row in zip(ids, tested, strict=True)]
-    toys.write_csv(folder / "test.csv", ["id", "text1", "text2", *more], test_rows)
+    toys.write_csv(folder / "test.csv", ["id", *texts, *more], test_rows)
     filler = {"label": {"classes": "same", "graded": 2.5}.get(kind, 0)}
     if class_columns:
         filler = dict.fromkeys(CLASSES[::-1], 0.333) if kind == "classes" else {"0": 0.5, "1": 0.5}

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from kit.api.arguments import (
     GUESS,
+    Names,
     Place,
     Places,
+    as_names,
     as_number,
     as_paths,
     optional_number,
@@ -26,6 +28,10 @@ def _optional_table(value: "Tabular | None", name: str) -> TableSource | None:
     return None if value is None else as_table(value, name)
 
 
+def _titles(names: Names | None) -> list[str] | None:
+    return None if names is None else [title for title in as_names(names) if title != "none"]
+
+
 @with_verbosity
 def prepare(
     data: Place | None = None,
@@ -39,6 +45,12 @@ def prepare(
     split: str | None = None,
     assignment: "Tabular | None" = None,
     metric: str | None = None,
+    target: str | None = None,
+    order: str | None = None,
+    context_column: Names | None = None,
+    group_column: str | None = None,
+    feature_column: Names | None = None,
+    any_script: bool = False,
     seed: int | None = None,
     force: bool = False,
     read: ReadOptions = GUESS,
@@ -47,7 +59,7 @@ def prepare(
     verbose: bool = False,
     workspace: Place = ".",
 ) -> Result:
-    """Check and describe the data, and fix the folds and the metric. What is left as None stays as it is."""
+    """Check and describe the data, and fix the task, the folds and the metric. What is None stays as it is."""
     from kit.models.registry import BASELINE
     from kit.workflows.earlier_work import adopt_opened, opened_workspaces
     from kit.workflows.prepare import PrepareOptions, prepare
@@ -62,6 +74,12 @@ def prepare(
             split=split,
             assignment=_optional_table(assignment, "assignment"),
             metric=metric,
+            target=target,
+            order=order,
+            context=_titles(context_column),
+            group=_titles(None if group_column is None else str(group_column)),
+            features=_titles(feature_column),
+            any_script=any_script,
             seed=optional_number(seed),
             force=force,
             options=read,

@@ -135,6 +135,10 @@ class Task:
         """Whether label 1 can be taken to mean that the two texts say the same."""
         return isinstance(self.target, Binary) and not self.ordered and not self.context
 
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.context, *filter(None, [self.group]), *self.features]))
+
     def to_json(self) -> dict[str, Any]:
         stored = asdict(self)
         return stored | {"target": {"kind": self.target.kind, **stored["target"]}}

@@ -1,11 +1,12 @@
 """Fold assignments, and the groups of pairs that share questions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from kit.core.console import log, some
 from kit.core.failures import InputError
+from kit.data.labels import is_blank
 from kit.data.pairs import Pairs
 from kit.data.tables import Column, ReadOptions, Table, TableSource, columns, read_table
 from kit.data.text import question_key
@@ -34,36 +35,24 @@ def copies(pairs: Pairs) -> np.ndarray:
     return np.unique(ends, axis=0, return_inverse=True)[1].ravel()
 
 
+def column_groups(values: Iterable[object]) -> np.ndarray:
+    """A group number per value. A pair with no value is a group of its own."""
+    numbers: dict[object, int] = {}
+    keys = (row if is_blank(str(value)) else str(value).strip() for row, value in enumerate(values))
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
+
+
+def joined_groups(*groupings: np.ndarray) -> np.ndarray:
+    """The smallest groups that keep those of every grouping whole."""
+    rows = np.arange(len(groupings[0]))
+    firsts = (np.unique(groups, return_index=True, return_inverse=True)[1:] for groups in groupings)
+    return components(len(rows), np.vstack([np.column_stack([rows, first[group]]) for first, group in firsts]))
+
+
 def split_groups(folds: np.ndarray, groups: np.ndarray) -> int:
     """How many groups lie in more than one fold."""
     placed = np.unique(np.stack([groups, folds], axis=1), axis=0)[:, 0]
     return int((np.bincount(placed) > 1).sum())
-
-
-def make_folds(labels: np.ndarray, groups: np.ndarray, count: int, split: str, seed: int) -> np.ndarray:
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
-
-    rarest = int(np.bincount(labels).min())
-    if not 2 <= count <= rarest:
-        raise InputError(f"--folds is {count}; it must be at least 2 and at most the {rarest} pairs of the rarer label")
-    if split == "stratified":
-        parts = StratifiedKFold(count, shuffle=True, random_state=seed).split(labels, labels)
-    elif (available := len(np.unique(groups))) < count:
-        raise InputError(f"the pairs form {available} groups, too few for {count} folds; use --split stratified")
-    else:
-        parts = StratifiedGroupKFold(count, shuffle=True, random_state=seed).split(labels, labels, groups)
-    folds = np.empty(len(labels), dtype=np.int64)
-    for fold, (_, rows) in enumerate(parts):
-        folds[rows] = fold
-    if len(np.unique(folds)) < count:
-        raise InputError(f"the groups cannot fill {count} folds; use fewer --folds or --split stratified")
-    for fold in range(count):
-        if len(present := np.unique(labels[folds == fold])) < 2:
-            raise InputError(
-                f"--split grouped leaves fold {fold} with one label only ({present[0]}), since the pairs of the other "
-                "lie in too few groups that share no question; use fewer --folds or --split stratified"
-            )
-    return folds
 
 
 def training_joins(table: Table, pair_count: int, own_ids: Sequence[str] | None) -> dict[str, list[int]]:

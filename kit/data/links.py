@@ -9,12 +9,13 @@ from kit.data.text import question_key
 
 # A code competition shows a test file of a few rows, which says nothing about the hidden one.
 FEWEST_TEST_PAIRS = 20
+_MOST_COPIED = 0.9
 _GAP_WORTH_A_WARNING = 0.2
-_LEAST_GAP = 0.05
+LEAST_GAP = 0.05
 _MOST_SHORTFALL = 0.5
 
 
-def _seen_in_other_folds(items: np.ndarray, folds: np.ndarray) -> float:
+def seen_in_other_folds(items: np.ndarray, folds: np.ndarray) -> float:
     seen = sum(np.isin(items[folds == fold], items[folds != fold]).sum() for fold in np.unique(folds))
     return float(seen / items.size)
 
@@ -38,12 +39,14 @@ class Links:
         shares = []
         for items in (ends, ends.min(axis=1) * len(questions) + ends.max(axis=1)):
             training, tested = np.split(items, [len(train)])
-            shares.append((_seen_in_other_folds(training, folds), float(np.isin(tested, training).mean())))
+            shares.append((seen_in_other_folds(training, folds), float(np.isin(tested, training).mean())))
         return cls(*shares[0], *shares[1], len(test))
 
     @property
     def can_judge(self) -> bool:
-        return self.test_pairs >= FEWEST_TEST_PAIRS
+        """Whether the test file is a real one. A code competition's is tiny, or copied from the training file."""
+        is_copied = self.test_repeats > _MOST_COPIED and self.held_out_repeats < _MOST_COPIED / 2
+        return self.test_pairs >= FEWEST_TEST_PAIRS and not is_copied
 
     @property
     def shortfall(self) -> float:
@@ -57,15 +60,15 @@ class Links:
     @property
     def is_nearer_to_grouped(self) -> bool:
         """Whether the test set is more like folds that share no question than like these."""
-        return self.can_judge and self._is_clearly_under_half(self.test, self.held_out)
+        return self.can_judge and self.is_clearly_under_half(self.test, self.held_out)
 
     @property
     def repeats_flatter(self) -> bool:
-        return self._is_clearly_under_half(self.test_repeats, self.held_out_repeats)
+        return self.is_clearly_under_half(self.test_repeats, self.held_out_repeats)
 
-    def _is_clearly_under_half(self, test: float, held_out: float) -> bool:
+    def is_clearly_under_half(self, test: float, held_out: float) -> bool:
         standard_error = (held_out * (1 - held_out) / self.test_pairs) ** 0.5
-        return test < held_out / 2 and held_out - test > max(_LEAST_GAP, 2 * standard_error)
+        return test < held_out / 2 and held_out - test > max(LEAST_GAP, 2 * standard_error)
 
     def warnings(self) -> list[str]:
         """Why scores on these folds are better than the test set's will be."""
@@ -81,7 +84,4 @@ class Links:
             )
         else:
             return []
-        return [
-            f"{cause}, so scores on these folds are optimistic. "
-            "A new workspace with `prepare --split grouped` holds whole questions out."
-        ]
+        return [f"{cause}, so scores on these folds are optimistic."]

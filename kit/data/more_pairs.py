@@ -1,20 +1,24 @@
 """A run's training pairs with extra and pseudo-labelled ones, none of which may give away a held-out pair."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 
-from kit.data.augment import Row, augment
-from kit.data.pairs import Pairs, labelled_pairs, rows_of
+from kit.core.task import Task
+from kit.data.augment import augment
+from kit.data.pairs import Pairs
 from kit.data.text import question_key
 
-PairKey = tuple[str, str]
+PairKey = tuple[str, ...]
 
 
-def in_any_order(first: str, second: str, *_: object) -> PairKey:
-    """What a pair shares with its repeats."""
-    first, second = " ".join(first.split()), " ".join(second.split())
-    return min(first, second), max(first, second)
+def pair_keys(pairs: Pairs, *, ordered: bool, context: Sequence[str] = ()) -> list[PairKey]:
+    """What each pair shares with its repeats. A swapped pair is a repeat unless the task is ordered."""
+    texts = ([" ".join(text.split()) for text in pair] for pair in zip(pairs.first, pairs.second, strict=True))
+    contexts = [pairs.columns[title] for title in context]
+    return [
+        (*(pair if ordered else sorted(pair)), *(column[row] for column in contexts)) for row, pair in enumerate(texts)
+    ]
 
 
 @dataclass
@@ -23,53 +27,65 @@ class TrainingSide:
 
     own: Pairs
     held_out: Pairs
+    task: Task = field(default_factory=Task)
     # How many pairs were added, corrected and withheld.
     counts: dict[str, int] = field(default_factory=dict)
     # How many of the added ones share a question with a held-out pair.
     linked: int = 0
 
     def __post_init__(self) -> None:
-        self._rows = rows_of(self.own)
-        self._corrections: dict[PairKey, int] = {}
+        self._pairs = self.own
+        self._corrections: dict[PairKey, float] = {}
+        self._context: list[str] = []  # those of the task's context columns that the extra pairs have
         self._question_key: Callable[[str], str] = cache(question_key)
 
-    def _loosely(self, first: str, second: str, *_: object) -> PairKey:
-        """Any spelling of a held-out pair would give it away."""
-        return in_any_order(self._question_key(first), self._question_key(second))
+    def _keys(self, pairs: Pairs) -> list[PairKey]:
+        return pair_keys(pairs, ordered=self.task.ordered, context=self._context)
 
-    def _held_out_keys(self) -> set[PairKey]:
-        return set(map(self._loosely, self.held_out.first, self.held_out.second))
+    def _loose_keys(self, pairs: Pairs) -> list[PairKey]:
+        """Any spelling of a held-out pair would give it away, and so might its reverse or another context."""
+        return pair_keys(pairs.map_text(self._question_key), ordered=False)
 
     def add_extra(self, extra: Pairs) -> None:
         """Of several rows for one pair, the last counts."""
-        held_out, own = self._held_out_keys(), {in_any_order(*row) for row in self._rows}
-        distinct = {in_any_order(*row): row for row in rows_of(extra)}
-        allowed = {key: row for key, row in distinct.items() if self._loosely(*row) not in held_out}
-        for row in self._rows:
-            if allowed.get(key := in_any_order(*row), row)[2] != row[2]:
-                self._corrections[key] = allowed[key][2]
-        new = [row for key, row in allowed.items() if key not in own]
-        self._rows = self._corrected(self._rows) + new
+        self._context = [title for title in self.task.context if title in extra.columns]
+        held_out, loose, labels = set(self._loose_keys(self.held_out)), self._loose_keys(extra), extra.labels.tolist()
+        distinct = {key: row for row, key in enumerate(self._keys(extra))}
+        allowed = {key: row for key, row in distinct.items() if loose[row] not in held_out}
+        own = self._keys(self._pairs)
+        for key, label in zip(own, self._pairs.labels.tolist(), strict=True):
+            if key in allowed and labels[allowed[key]] != label:
+                self._corrections[key] = labels[allowed[key]]
+        known = set(own)
+        new = [row for key, row in allowed.items() if key not in known]
+        self._pairs = self._corrected(self._pairs) + self._like_own(extra.take(new))
         questions = {question for key in held_out for question in key}
-        self.linked = sum(not questions.isdisjoint(self._loosely(*row)) for row in new)
+        self.linked = sum(not questions.isdisjoint(loose[row]) for row in new)
         withheld = len(distinct) - len(allowed)
         self.counts |= {"extra": len(new), "corrected": len(self._corrections), "withheld": withheld}
 
     def add_pseudo(self, guessed: Pairs) -> None:
         """A guess never replaces a label."""
-        known = self._held_out_keys() | {self._loosely(*row) for row in self._rows}
-        new = [row for row in rows_of(guessed) if self._loosely(*row) not in known]
-        self._rows = self._rows + new
+        known = {*self._loose_keys(self.held_out), *self._loose_keys(self._pairs)}
+        new = [row for row, key in enumerate(self._loose_keys(guessed)) if key not in known]
+        self._pairs = self._pairs + self._like_own(guessed.take(new))
         self.counts["pseudo"] = len(new)
 
-    def _corrected(self, rows: list[Row]) -> list[Row]:
-        return [
-            (first, second, self._corrections.get(in_any_order(first, second), label)) for first, second, label in rows
-        ]
+    def _like_own(self, pairs: Pairs) -> Pairs:
+        """With the types of the training folds' labels and columns, which a stored file does not keep."""
+        shared = (title for title in self.own.columns if title in pairs.columns)
+        columns = {title: pairs.columns[title].astype(self.own.columns[title].dtype) for title in shared}
+        return replace(pairs, labels=pairs.labels.astype(self.own.labels.dtype), columns=columns)
+
+    def _corrected(self, pairs: Pairs) -> Pairs:
+        labels = pairs.labels.copy()
+        for row, key in enumerate(self._keys(pairs) if self._corrections else ()):
+            labels[row] = self._corrections.get(key, labels[row])
+        return replace(pairs, labels=labels)
 
     @property
-    def labels(self) -> set[int]:
-        return {row[2] for row in self._rows}
+    def labels(self) -> set[float]:
+        return set(self._pairs.labels.tolist())
 
     def augmented(self, names: str, seed: int) -> Pairs:
         """Added pairs can imply a held-out one, and may have been made from it. So only the folds' own may imply it.
@@ -79,8 +95,8 @@ class TrainingSide:
         plain = augment(self.own, names, seed)
         if not self.counts:
             return plain
-        held_out, implied = self._held_out_keys(), {(self._loosely(*row), row[2]) for row in rows_of(plain)}
-        rows = self._corrected(rows_of(augment(labelled_pairs(self._rows), names, seed)))
-        return labelled_pairs(
-            row for row in rows if (key := self._loosely(*row)) not in held_out or (key, row[2]) in implied
-        )
+        held_out = set(self._loose_keys(self.held_out))
+        implied = set(zip(self._loose_keys(plain), plain.labels.tolist(), strict=True))
+        pairs = self._corrected(augment(self._pairs, names, seed))
+        labelled = enumerate(zip(self._loose_keys(pairs), pairs.labels.tolist(), strict=True))
+        return pairs.take(row for row, (key, label) in labelled if key not in held_out or (key, label) in implied)

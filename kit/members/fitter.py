@@ -99,7 +99,9 @@ class Fitter:
 
     def training_side(self, fold: int | None) -> TrainingSide:
         held_out = self.train.without_labels().take([] if fold is None else self.prepared.rows_in(fold).tolist())
-        side = TrainingSide(self.train.take(np.flatnonzero(self.prepared.folds != fold).tolist()), held_out)
+        side = TrainingSide(
+            self.train.take(np.flatnonzero(self.prepared.folds != fold).tolist()), held_out, self.prepared.task
+        )
         if self.extra:
             side.add_extra(self.extra)
         if self.recipe.teachers:

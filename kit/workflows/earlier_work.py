@@ -10,6 +10,7 @@ from kit.core.files import real_path
 from kit.data import locate
 from kit.tracking import ledger
 from kit.workflows.prepare import PrepareOptions, ensure_prepared, prepare
+from kit.workflows.prepare.sources import given_options
 from kit.workspace.archives import NOTEBOOK_OUTPUT, unpacked_workspace
 from kit.workspace.blends import blend_names
 from kit.workspace.copying import copy_work
@@ -22,7 +23,6 @@ from kit.workspace.prepared import (
     load_prepared,
     manifest_if_sound,
     read_manifest,
-    read_options_of,
     stored_assignment,
 )
 from kit.workspace.recipes import differences
@@ -77,13 +77,13 @@ def adopt_opened(workspace: Workspace, sources: Sequence[Workspace], data: Path 
     if with_folds := [source for source in sources if stored_assignment(source)]:
         prepared = _data_for(workspace, with_folds[0], data)
         for source in with_folds:
-            if is_prepared(source) and read_manifest(source)["hashes"] != prepared.hashes:
+            if is_prepared(source) and read_manifest(source).hashes != prepared.hashes:
                 raise InputError(f"--from {source.root} was prepared on other data or folds, so it cannot be adopted")
             for run in load_runs(source):
                 run.check_data(prepared)
         if not is_prepared(workspace):
             copy_prepared(with_folds[0], workspace)
-        if read_manifest(workspace)["hashes"] != prepared.hashes:
+        if read_manifest(workspace).hashes != prepared.hashes:
             raise InputError(f"another command has just prepared {workspace.root} on other data than --from names")
     for source in sources:
         copy_work(source, workspace)
@@ -118,6 +118,6 @@ def _data_for(workspace: Workspace, source: Workspace, data: Path | None) -> Pre
         )
     if not files:
         return load_prepared(source, check_sources=False)
-    choices = PrepareOptions(options=read_options_of(manifest_if_sound(source)), adopted=[source])
+    choices = PrepareOptions(options=given_options(manifest_if_sound(source)), adopted=[source])
     log.info(f"{prepare(workspace, files, choices)}\n")
     return load_prepared(workspace)

@@ -14,7 +14,9 @@ from kit.core.files import read_json, real_path
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-FORMAT = 1
+# What records are written as. Only the manifest of a task with classes or grades is of the newest format, which
+# keeps earlier releases away from the whole workspace.
+FORMAT, NEWEST_FORMAT = 1, 2
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,99}")
 # Only the kit's own commands put anything in these places.
 RECORDS = ("prepared", "folds", "extras", "embeddings", "blends", "studies", "ledger.csv", "countries.csv")
@@ -42,9 +44,9 @@ def as_name(text: str) -> str:
 
 
 def check_format(where: object, version: int) -> None:
-    if version > FORMAT:
+    if version > NEWEST_FORMAT:
         raise InputError(
-            f"{where} has format {version}, but this release reads up to {FORMAT}; "
+            f"{where} has format {version}, but this release reads up to {NEWEST_FORMAT}; "
             "upgrade the kit (`pip install --upgrade` with the wheel or git URL that you installed)"
         )
 

@@ -2,7 +2,8 @@
 
 import csv
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,17 @@ import numpy as np
 from kit.core.failures import InputError
 from kit.core.files import csv_bytes, hash_files, hash_values, remove, staged, write_bytes, write_json
 from kit.core.metrics import Bootstrap
-from kit.core.task import Task
-from kit.data.folds import pair_groups, read_assignment
+from kit.core.task import Binary, Classes, Task
+from kit.data.folds import column_groups, pair_groups, read_assignment
+from kit.data.further_columns import FurtherColumns
+from kit.data.labels import LabelHints, label_key
 from kit.data.links import Links
-from kit.data.pair_files import read_test_pairs, read_training_file, read_training_pairs
+from kit.data.pair_files import TrainingFile, read_test_file, read_training_file
 from kit.data.pairs import Pairs, rows_of
 from kit.data.tables import ReadOptions, TableSource, files_on_disk, limits
-from kit.workspace.layout import DamagedRecord, Workspace, read_record
+from kit.workspace.layout import DamagedRecord, Workspace
+from kit.workspace.manifest import Manifest
+from kit.workspace.records import load_record
 from kit.workspace.submissions import SubmissionLayout, row_numbers
 
 # The files lie in two folders, so no one rename replaces them all. Renaming this folder into being does instead:
@@ -28,10 +33,11 @@ _PLACES = {
     "train.csv": "prepared/train.csv",
     "train_ids.csv": "prepared/train_ids.csv",
     "test.csv": "prepared/test.csv",
+    "train_columns.csv": "prepared/train_columns.csv",
+    "test_columns.csv": "prepared/test_columns.csv",
     "assignment.csv": "folds/assignment.csv",
     "manifest.json": "prepared/manifest.json",
 }
-_MANIFEST_KEYS: dict[str, type] = {"hashes": dict, "split": str, "metric": str, "header": list, "id_position": int}
 
 
 def hash_training_pairs(pairs: Pairs) -> str:
@@ -42,8 +48,12 @@ def hash_test_pairs(ids: list[str], pairs: Pairs) -> str:
     return hash_values([ids, pairs.first, pairs.second])
 
 
-def read_options_of(manifest: dict[str, Any]) -> ReadOptions:
-    return ReadOptions(**manifest.get("read_options", {}))
+def further_columns(task: Task) -> FurtherColumns:
+    return FurtherColumns((*task.context, *filter(None, [task.group])), task.features)
+
+
+def _column_cells(pairs: Pairs, titles: Iterable[str]) -> list[list[str]]:
+    return [list(map(str, pairs.columns[title].tolist())) for title in titles]
 
 
 @dataclass(frozen=True)
@@ -52,19 +62,19 @@ class Prepared:
     test: Pairs
     test_ids: list[str]
     folds: np.ndarray
-    manifest: dict[str, Any]
+    manifest: Manifest
 
-    @property
+    @cached_property
     def task(self) -> Task:
-        return Task.from_json(self.manifest["task"]) if "task" in self.manifest else Task()
+        return self.manifest.task
 
     @property
     def metric(self) -> str:
-        return self.manifest["metric"]
+        return self.manifest.metric
 
     @property
     def split(self) -> str:
-        return self.manifest["split"]
+        return self.manifest.split
 
     @property
     def layout(self) -> SubmissionLayout:
@@ -73,23 +83,41 @@ class Prepared:
     @property
     def read_options(self) -> ReadOptions:
         """How the competition's files were read."""
-        return read_options_of(self.manifest)
+        return self.manifest.reading
 
     @property
     def fold_numbers(self) -> list[int]:
         return list(range(int(self.folds.max()) + 1))
 
     @cached_property
+    def pairs_hash(self) -> str:
+        return hash_training_pairs(self.train)
+
+    @cached_property
     def hashes(self) -> dict[str, str]:
+        """All that a run depends on. Feature columns are left out, so that adding one keeps the runs.
+
+        The order and the context change the training pairs' hash, so releases that know neither refuse the data.
+        """
+        task, train = self.task, self.pairs_hash
+        if (seen_by_models := Task(task.target, task.ordered, task.context)) != Task():
+            contexts = [_column_cells(pairs, task.context) for pairs in (self.train, self.test)]
+            train = hash_values([train, seen_by_models.to_json()["target"], task.ordered, contexts])
         return {
-            "train": hash_training_pairs(self.train),
+            "train": train,
             "test": hash_test_pairs(self.test_ids, self.test),
             "folds": hash_values(self.folds.tolist()),
         }
 
+    @property
+    def columns_hash(self) -> str | None:
+        titles = self.task.columns
+        return hash_values([_column_cells(pairs, titles) for pairs in (self.train, self.test)]) if titles else None
+
     @cached_property
     def groups(self) -> np.ndarray:
-        return pair_groups(self.train)
+        """The training pairs that are resampled together: by the group column, or else by shared questions."""
+        return column_groups(self.train.columns[self.task.group]) if self.task.group else pair_groups(self.train)
 
     @cached_property
     def links(self) -> Links:
@@ -104,6 +132,16 @@ class Prepared:
         if (pairs.first, pairs.second) == (self.test.first, self.test.second):
             return own
         return row_numbers(len(pairs), first=int(own == row_numbers(len(own), first=1)))
+
+    def spell_labels(self, labels: np.ndarray) -> list[Any]:
+        """Labels as a training file would hold them, so that `train --extra` reads them back."""
+        target, positive = self.task.target, self.read_options.positive_label
+        names: list[Any] = list(target.names) if isinstance(target, Classes) else []
+        if isinstance(target, Binary) and positive is not None:
+            negative, submitted = self.layout.labels
+            names = [negative if label_key(submitted) == label_key(positive) else f"not {positive}", positive]
+            names = list(map(int, names)) if set(names) == {"0", "1"} else names
+        return [names[label] for label in labels.tolist()] if names else labels.tolist()
 
     def bootstrap(self, rows: np.ndarray | slice = slice(None)) -> Bootstrap:
         return Bootstrap(self.train.labels[rows], self.groups[rows])
@@ -138,13 +176,22 @@ def write_prepared(workspace: Workspace, prepared: Prepared, train_ids: list[str
         "assignment.csv": csv_bytes(("id", "fold"), enumerate(prepared.folds.tolist())),
         **({"train_ids.csv": csv_bytes(("id",), zip(train_ids))} if train_ids else {}),
     }
+    for part, pairs in (("train", prepared.train), ("test", prepared.test)):
+        if titles := prepared.task.columns:
+            tables[f"{part}_columns.csv"] = csv_bytes(titles, zip(*_column_cells(pairs, titles), strict=True))
+    manifest = replace(
+        prepared.manifest,
+        has_train_ids=bool(train_ids),
+        hashes=prepared.hashes,
+        pairs_hash=None if prepared.pairs_hash == prepared.hashes["train"] else prepared.pairs_hash,
+        columns_hash=prepared.columns_hash,
+    )
     _finish_writing(workspace)
     with staged(workspace / _NEXT) as draft:
         for file, content in tables.items():
             if not (place := workspace / _PLACES[file]).is_file() or place.read_bytes() != content:
                 write_bytes(draft / file, content)
-        added = {"has_train_ids": bool(train_ids), "hashes": prepared.hashes}
-        write_json(draft / "manifest.json", prepared.manifest | added)
+        write_json(draft / "manifest.json", manifest.to_json())
     _finish_writing(workspace)
 
 
@@ -156,10 +203,10 @@ def copy_prepared(source: Workspace, workspace: Workspace) -> None:
             write_prepared(workspace, prepared, own_train_ids(source, prepared))
 
 
-def update_manifest(workspace: Workspace, **values: object) -> None:
+def update_manifest(workspace: Workspace, **values: Any) -> None:
     with workspace.lock("prepare"):
         _finish_writing(workspace)
-        write_json(workspace.manifest, read_manifest(workspace) | values)
+        write_json(workspace.manifest, replace(read_manifest(workspace), **values).to_json())
 
 
 def has_had_a_writer(workspace: Workspace) -> bool:
@@ -180,21 +227,21 @@ def _repair(workspace: Workspace) -> str:
     return f"Repair it with `{workspace.command('prepare')}`, and give the same files with --data"
 
 
-def read_manifest(workspace: Workspace) -> dict[str, Any]:
+def read_manifest(workspace: Workspace) -> Manifest:
     if not is_prepared(workspace):
         raise InputError(
             f"this workspace has no prepared data; run `{workspace.command('prepare')}`, "
             "and give the competition's folder with --data"
         )
-    return read_record(_current(workspace, "manifest.json"), _MANIFEST_KEYS, _repair(workspace))
+    return load_record(_current(workspace, "manifest.json"), Manifest, _repair(workspace))
 
 
-def manifest_if_sound(workspace: Workspace) -> dict[str, Any]:
+def manifest_if_sound(workspace: Workspace) -> Manifest:
     """A damaged manifest counts as none, since preparing again is how it is repaired."""
     try:
-        return read_manifest(workspace) if is_prepared(workspace) else {}
+        return read_manifest(workspace) if is_prepared(workspace) else Manifest()
     except DamagedRecord:
-        return {}
+        return Manifest()
 
 
 def _stored_columns(workspace: Workspace, file: str) -> list[list[str]]:
@@ -204,6 +251,11 @@ def _stored_columns(workspace: Workspace, file: str) -> list[list[str]]:
         return [list(column[1:]) for column in zip(*csv.reader(text), strict=True)]
 
 
+def _further_columns(workspace: Workspace, part: str, task: Task) -> dict[str, np.ndarray]:
+    stored = zip(task.columns, _stored_columns(workspace, f"{part}_columns.csv") if task.columns else (), strict=True)
+    return {title: np.array(cells, dtype=np.float64 if title in task.features else object) for title, cells in stored}
+
+
 def _damaged(workspace: Workspace, fault: object) -> InputError:
     return InputError(f"the prepared data in {workspace.root} is damaged ({fault}). {_repair(workspace)}")
 
@@ -211,16 +263,22 @@ def _damaged(workspace: Workspace, fault: object) -> InputError:
 def read_stored(workspace: Workspace) -> Prepared:
     """The workspace's copy, without a look at its sources and without waiting for a lock."""
     manifest = read_manifest(workspace)
+    task = manifest.task
     try:
         first, second, labels = _stored_columns(workspace, "train.csv")
         ids, test_first, test_second = _stored_columns(workspace, "test.csv")
-        train = Pairs(first, second, np.array(labels, dtype=np.int64))
+        train = Pairs(
+            first, second, np.array(labels, task.target.label_type), _further_columns(workspace, "train", task)
+        )
+        test = Pairs(test_first, test_second, columns=_further_columns(workspace, "test", task))
         folds = read_assignment(_current(workspace, "assignment.csv"), len(train))
     except (OSError, ValueError, csv.Error, InputError) as error:
         raise _damaged(workspace, error) from None
-    prepared = Prepared(train, Pairs(test_first, test_second), ids, folds, manifest)
+    prepared = Prepared(train, test, ids, folds, manifest)
+    if prepared.columns_hash != manifest.columns_hash:
+        raise _damaged(workspace, "train_columns.csv or test_columns.csv has changed")
     for part, value in prepared.hashes.items():
-        if value != manifest["hashes"].get(part):
+        if value != manifest.hashes.get(part):
             path = _current(workspace, "assignment.csv" if part == "folds" else f"{part}.csv")
             raise InputError(f"{path} has changed since it was prepared. {_repair(workspace)}")
     return prepared
@@ -239,14 +297,19 @@ def load_prepared(workspace: Workspace, *, check_sources: bool = True) -> Prepar
     return prepared
 
 
+def _read_training_again(path: Path, prepared: Prepared) -> TrainingFile:
+    hints = LabelHints(kind=prepared.task.target.kind, sample_values=prepared.layout.labels)
+    return read_training_file(path, prepared.read_options, hints, further_columns(prepared.task))
+
+
 def own_train_ids(workspace: Workspace, prepared: Prepared) -> list[str] | None:
     """The ids that the training file gives its pairs. An older workspace stored none, so its file is asked."""
-    if "has_train_ids" not in prepared.manifest:
-        source = prepared.manifest.get("sources", {}).get("train")
+    if prepared.manifest.has_train_ids is None:
+        source = prepared.manifest.sources.get("train")
         if not source or describe_source(workspace, workspace / source["path"]) != source:
             return None
-        return read_training_file(workspace / source["path"], prepared.read_options).own_ids
-    if not prepared.manifest["has_train_ids"]:
+        return _read_training_again(workspace / source["path"], prepared).own_ids
+    if not prepared.manifest.has_train_ids:
         return None
     try:
         (ids,) = _stored_columns(workspace, "train_ids.csv")
@@ -268,17 +331,25 @@ def describe_source(workspace: Workspace, source: TableSource) -> dict[str, str]
 
 def _check_sources(workspace: Workspace, prepared: Prepared) -> None:
     """Notice when the files that were prepared hold other pairs now. Moved or merely re-saved files are fine."""
-    for part, source in prepared.manifest.get("sources", {}).items():
+    for part, source in prepared.manifest.sources.items():
         path = workspace / source["path"]
         if (describe_source(workspace, path) or source)["sha256"] == source["sha256"]:
             continue
         if part == "train":
-            now = hash_training_pairs(read_training_pairs(path, prepared.read_options))
+            now, before = _read_training_again(path, prepared).pairs, prepared.train
+            is_same = hash_training_pairs(now) == prepared.pairs_hash
         else:
-            read = read_test_pairs(path, prepared.read_options, prepared.layout.id_title, prepared.test_ids)
-            now = hash_test_pairs(*read[:2])
-        if now != prepared.hashes[part]:
+            id_title, further = prepared.layout.id_title, further_columns(prepared.task)
+            file = read_test_file(path, prepared.read_options, id_title, prepared.test_ids, further)
+            now, before = file.pairs, prepared.test
+            is_same = hash_test_pairs(file.ids, now) == prepared.hashes[part]
+        if not is_same:
             raise InputError(
                 f"{path} has changed since this workspace was prepared. Put the old file back, "
                 "or run `python -m kit.prepare` on the new data with another --workspace"
+            )
+        if _column_cells(now, now.columns) != _column_cells(before, now.columns):
+            raise InputError(
+                f"the further columns of {path} have changed since this workspace was prepared. Put the old file "
+                f"back, or run `{workspace.command('prepare')}`, and give the files with --data"
             )

@@ -5,20 +5,26 @@ import csv
 import hashlib
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kit.core.failures import KitError
-from kit.core.metrics import METRICS, Metric
+from kit.core.console import some
+from kit.core.failures import InputError, KitError
+from kit.core.metrics import DECIMALS, METRICS, Metric
+from kit.core.task import Binary, Classes, Graded, Target
+from kit.data.labels import check_grades, label_key
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
-from kit.workspace.predictions import DECIMALS
+from kit.workspace.manifest import Manifest
 
 DEFAULT_HEADER = ("QuestionPairID", "Prediction")
 ZERO_AND_ONE = ("0", "1")
 # A stated 0 or 1 that is wrong would make a log loss infinite.
 _LEAST_PROBABILITY = 10.0**-DECIMALS
+_MOST_ROUNDING = 0.05
+_IN_A_NUMBER = set("0123456789.eE+-")
 
 
 def hash_submission(content: bytes) -> str:
@@ -31,14 +37,6 @@ def row_numbers(count: int, first: int = 0) -> list[str]:
     return [str(row) for row in range(first, first + count)]
 
 
-def label_key(cell: str) -> str:
-    """One spelling for `Yes` and `yes`, and for `2` and `2.0`."""
-    try:
-        return f"{columns.parse_number(cell):g}"
-    except ValueError:
-        return cell.strip().casefold()
-
-
 def _says_no(label: str | None) -> bool:
     return label is not None and columns.LABEL.accepts(label) and columns.parse_label(label) == 0
 
@@ -48,13 +46,17 @@ def in_numbers(positive_label: str | None) -> tuple[str, ...]:
     return ZERO_AND_ONE[::-1] if _says_no(positive_label) else ZERO_AND_ONE
 
 
-def metric_of(manifest: dict[str, Any]) -> Metric:
+def metric_of(manifest: Any) -> Metric:
     return METRICS.get(manifest.get("metric", ""), METRICS["accuracy"])
 
 
 @dataclass(frozen=True)
 class SubmissionLayout:
-    """`labels` spells the kit's 0 and 1. `sample_ids` replace the row numbers under which older runs are stored."""
+    """`labels` spells each of the kit's labels, and is empty for grades.
+
+    `class_positions` gives each label's place in the header, if there is one column a class. `sample_ids` replace the
+    row numbers under which older runs are stored.
+    """
 
     header: tuple[str, ...] = DEFAULT_HEADER
     id_position: int = 0
@@ -62,23 +64,28 @@ class SubmissionLayout:
     labels: tuple[str, ...] = ZERO_AND_ONE
     holds_probabilities: bool = False
     sample_ids: tuple[str, ...] = ()
+    target: Target = field(default_factory=Binary)
+    class_positions: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, manifest: dict[str, Any]) -> "SubmissionLayout":
-        positive = manifest.get("read_options", {}).get("positive_label")
+    def of(cls, manifest: Manifest) -> "SubmissionLayout":
         return cls(
-            tuple(manifest.get("header", DEFAULT_HEADER)),
-            manifest.get("id_position", 0),
-            manifest.get("separator", ","),
-            tuple(manifest.get("labels", in_numbers(positive))),
+            tuple(manifest.header or DEFAULT_HEADER),
+            manifest.id_position,
+            manifest.separator or ",",
+            tuple(in_numbers(manifest.reading.positive_label) if manifest.labels is None else manifest.labels),
             metric_of(manifest).needs_probabilities,
-            tuple(manifest.get("sample_ids", ())),
+            tuple(manifest.sample_ids or ()),
+            manifest.task.target,
+            tuple(manifest.class_positions or ()),
         )
 
     @classmethod
     def of_file(cls, path: TableSource, options: ReadOptions | None = None) -> tuple["SubmissionLayout", list[str]]:
-        """A finished submission's layout and ids, for a workspace that has no prepared data."""
+        """A finished binary submission's layout and ids, for a workspace that has no prepared data."""
         table = cls().table(path, options, quiet=True)
+        if len([title for title in table.header if not columns.is_index_title(title)]) > 2:
+            raise InputError(f"{path} has the columns {some(table.header)}; run `prepare` first, to say what they hold")
         id_position = int(table.found["id"][0] > table.found["label"][0])
         header = (table.title("id"), table.title("label"))[:: -1 if id_position else 1]
         # Commas and semicolons differ by the spreadsheet that saved the file, and not by the competition.
@@ -92,92 +99,204 @@ class SubmissionLayout:
 
     @property
     def answers(self) -> str:
-        if not self.holds_probabilities:
-            return " or ".join(sorted(self.labels))
-        return f"the probability of {self.labels[0 if self.is_inverted else 1]}"
+        """What a row holds, in words."""
+        if isinstance(self.target, Graded):
+            return f"a grade from {self.target.low:g} to {self.target.high:g}"
+        if self.class_positions:
+            return "the probability of each class" if self.holds_probabilities else "1 for one class and 0 for the rest"
+        if self.holds_probabilities:
+            return f"the probability of {self.labels[0 if self.is_inverted else 1]}"
+        return " or ".join(sorted(self.labels))
 
     @property
     def id_title(self) -> str:
         return self.header[self.id_position]
 
     @property
+    def value_titles(self) -> list[str]:
+        """The columns beside the id. One column a class is listed in the order of the kit's labels."""
+        return [self.header[position] for position in self._value_positions]
+
+    @property
     def value_title(self) -> str:
-        return self.header[1 - self.id_position]
+        return self.value_titles[-1]
+
+    @property
+    def _value_positions(self) -> tuple[int, ...]:
+        return self.class_positions or (1 - self.id_position,)
 
     @property
     def is_inverted(self) -> bool:
         """Whether the kit's positive label is the competition's 0, so that its probabilities are of the other one."""
-        return _says_no(self.labels[1])
-
-    @property
-    def _has_other_numbers(self) -> bool:
-        """With labels such as 1 and 2, a file of 0 and 1 could mean either."""
-        keys = set(map(label_key, self.labels))
-        return not self.holds_probabilities and len(keys & set(ZERO_AND_ONE)) == 1
+        return isinstance(self.target, Binary) and _says_no(self.labels[1])
 
     def own_ids(self, ids: Sequence[str]) -> list[str]:
         renamed = self.sample_ids and list(ids) == row_numbers(len(self.sample_ids))
         return list(self.sample_ids if renamed else ids)
 
-    def content(self, ids: Sequence[str], probabilities: np.ndarray, predictions: np.ndarray) -> bytes:
-        """The file, once it is known to hold one sound answer for each id."""
+    def spell(self, labels: np.ndarray) -> list[str]:
+        """The kit's labels as a submission writes them."""
+        if isinstance(self.target, Graded):
+            return _decimals(labels)
+        return [self.labels[label] for label in labels.astype(int).tolist()]
+
+    def content(self, ids: Sequence[str], predictions: np.ndarray, decided: np.ndarray) -> bytes:
+        """The file, once it is known to hold one sound prediction for each id. `decided` are the chosen labels."""
         if self.holds_probabilities:
-            values, is_sound = probabilities, (probabilities >= 0) & (probabilities <= 1)
+            is_sound = (
+                predictions.shape == self.target.shape(len(ids)) and ((predictions >= 0) & (predictions <= 1)).all()
+            )
         else:
-            values, is_sound = predictions, np.isin(predictions, (0, 1))
-        if values.shape != (len(ids),) or len(set(ids)) != len(ids) or not is_sound.all():
+            allowed = np.isin(decided, range(len(self.labels))) if self.labels else np.isfinite(decided)
+            is_sound = decided.shape == (len(ids),) and allowed.all()
+        if not is_sound or len(set(ids)) != len(ids):
             raise KitError(f"there is not one sound answer for each of the {len(ids):,} test ids; nothing was written")
-        cells = [self.own_ids(ids), self._spelt(values)]
+        cells = dict(zip(self._value_positions, self._value_cells(predictions, decided), strict=True))
+        cells[self.id_position] = self.own_ids(ids)
         text = io.StringIO()
         writer = csv.writer(text, delimiter=self.separator, lineterminator="\n")
         writer.writerow(self.header)
-        writer.writerows(zip(*(reversed(cells) if self.id_position else cells), strict=True))
+        writer.writerows(zip(*(cells[position] for position in range(len(self.header))), strict=True))
         return text.getvalue().encode()
 
+    def _value_cells(self, predictions: np.ndarray, decided: np.ndarray) -> list[list[str]]:
+        if not self.holds_probabilities and self.class_positions:
+            return [np.where(decided == label, "1", "0").tolist() for label in range(len(self.labels))]
+        if not self.holds_probabilities:
+            return [self.spell(decided)]
+        shares = predictions.T if predictions.ndim == 2 else np.stack([1 - predictions, predictions])
+        stated = shares if self.class_positions else [shares[0 if self.is_inverted else 1]]
+        return [_decimals(np.clip(column, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)) for column in stated]
+
     def could_have_written(self, content: bytes) -> bool:
-        """Judged by the header and the first answer, which is quick on any size."""
+        """Judged by the header and the first row, which is quick on any size."""
         text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace", newline="")
         rows = map(tuple, csv.reader(text, delimiter=self.separator))
         header, first = next(rows, ()), next(rows, ())
-        if header != self.header or len(first) != 2 or self.sample_ids[:1] not in ((), (first[self.id_position],)):
+        if header != self.header or len(first) != len(header):
             return False
-        return (first[1 - self.id_position] in self.labels) != self.holds_probabilities
+        is_a_label = first[self._value_positions[0]] in self._label_cells
+        return is_a_label == self._holds_labels and self.sample_ids[:1] in ((), (first[self.id_position],))
 
-    def _spelt(self, values: np.ndarray) -> list[str]:
-        if not self.holds_probabilities:
-            return [self.labels[label] for label in values.astype(int).tolist()]
-        stated = np.clip(1 - values if self.is_inverted else values, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-        return [f"{value:.{DECIMALS}f}" for value in stated.tolist()]
+    @property
+    def _holds_labels(self) -> bool:
+        return bool(self.labels) and not self.holds_probabilities
+
+    @property
+    def _label_cells(self) -> tuple[str, ...]:
+        return ZERO_AND_ONE if self.class_positions else self.labels
 
     def read(self, path: TableSource, ids: Sequence[str], options: ReadOptions | None = None) -> np.ndarray:
-        """A file's labels or probabilities in the order of `ids`, as floats. 1 means the kit's positive label."""
+        """A file's predictions in the order of `ids` and in the kit's terms. A label reads as a sure prediction."""
         return self.values(self.table(path, options), ids)
 
     def table(self, path: TableSource, options: ReadOptions | None = None, *, quiet: bool = False) -> Table:
-        own = set(map(label_key, self.labels))
-
-        def parse(cell: str) -> float:
-            return float("nan") if label_key(cell) in own and not columns.LABEL.accepts(cell) else _parse_answer(cell)
-
-        names = (self.value_title, *columns.PREDICTION.names, *columns.PROBABILITY.names)
-        expected = "a probability from 0 to 1" if self.holds_probabilities else self.answers
-        value_column = replace(columns.PREDICTION, names=names, parse=parse, expected=expected)
+        """A file with one column beside the ids has the role `label`. Otherwise it has a column for each class."""
         id_column = replace(columns.ID, names=(self.id_title, *columns.ID.names))
+        if titles := self._class_titles:
+            table = read_table(path, (id_column.optional(), *map(columns.titled, titles)), options, quiet=True)
+            missing = [title for title in titles if table.titled(title) is None]
+            if len(missing) < len(titles) and (missing or "id" not in table):
+                raise InputError(
+                    f"{path} has no column {some(missing or [self.id_title])}; the header must be {self.shown_header}"
+                )
+            if not missing:
+                return table
+        names = (self.value_title, *columns.PREDICTION.names, *columns.PROBABILITY.names)
+        expected = " or ".join(self.labels) if isinstance(self.target, Classes) else self.answers
+        if isinstance(self.target, Binary) and self.holds_probabilities:
+            expected = "a probability from 0 to 1"
+        value_column = replace(columns.PREDICTION, names=names, parse=self._parse, expected=expected)
         return read_table(path, (id_column, value_column), options, quiet=quiet)
 
+    @property
+    def _class_titles(self) -> Sequence[str]:
+        return self.value_titles if self.class_positions else self.labels * isinstance(self.target, Classes)
+
+    def _parse(self, cell: str) -> float:
+        """A binary task's own word for a label is NaN here, and `_binary_values` gives it its meaning."""
+        keys = [label_key(label) for label in self.labels]
+        if isinstance(self.target, Binary):
+            return float("nan") if label_key(cell) in keys and not columns.LABEL.accepts(cell) else _parse_answer(cell)
+        return keys.index(label_key(cell)) if keys else columns.parse_number(cell)
+
     def values(self, table: Table, ids: Sequence[str]) -> np.ndarray:
-        values = np.array(table.parse("label"), dtype=np.float64)
+        if "label" not in table:
+            values = self._class_values(table)
+        elif isinstance(self.target, Binary):
+            values = self._binary_values(table)
+        else:
+            values = self.target.as_predictions(np.array(table.parse("label"), dtype=self.target.label_type))
+        if isinstance(self.target, Graded):
+            check_grades(values, self.target, table.place)
+        return values[table.order_of(self.own_ids(ids), "test pairs")]
+
+    def _class_values(self, table: Table) -> np.ndarray:
+        shares = np.empty((len(table), len(self.labels)))
+        for label, title in enumerate(self._class_titles):
+            for row, cell in enumerate(table.titled(title) or ()):
+                try:
+                    shares[row, label] = _parse_answer(cell)
+                except ValueError:
+                    raise table.error(row, f'{title} is "{cell[:80]}"; expected a probability from 0 to 1') from None
+        sums = shares.sum(axis=1, keepdims=True)
+        if len(wrong := np.flatnonzero(np.abs(sums - 1) > _MOST_ROUNDING)):
+            raise table.error(wrong[0], f"the classes' probabilities add up to {sums[wrong[0], 0]:g}; expected 1")
+        return (shares / sums)[:, 1] if isinstance(self.target, Binary) else shares / sums
+
+    def _binary_values(self, table: Table) -> np.ndarray:
+        values, cells = np.array(table.parse("label"), dtype=np.float64), table["label"]
         own = {label_key(label): value for value, label in enumerate(self.labels)}
-        cells = table["label"]
         meant = {cell: own.get(label_key(cell)) for cell in set(cells)}
         if None not in meant.values():
-            values = np.array([meant[cell] for cell in cells], dtype=np.float64)
-        elif np.isnan(values).any() or (np.isin(values, (0, 1)).all() and self._has_other_numbers):
+            return np.array([meant[cell] for cell in cells], dtype=np.float64)
+        # With labels such as 1 and 2, a file of 0 and 1 could mean either.
+        is_ambiguous = not self.holds_probabilities and len(own.keys() & set(ZERO_AND_ONE)) == 1
+        if np.isnan(values).any() or (np.isin(values, (0, 1)).all() and is_ambiguous):
             row = next(row for row, cell in enumerate(cells) if meant[cell] is None)
             raise table.error(row, f'{table.title("label")} is "{cells[row]}"; expected {" or ".join(self.labels)}')
-        elif self.is_inverted:
-            values = 1 - values
-        return values[table.order_of(self.own_ids(ids), "test pairs")]
+        return 1 - values if self.is_inverted else values
+
+    def check(
+        self, path: TableSource, ids: Sequence[str], options: ReadOptions | None = None, advice: str = ""
+    ) -> tuple[np.ndarray, bool]:
+        """The predictions of a valid submission, and whether it is spelt just as the competition spells one.
+
+        `advice` ends the refusal of a file that can be read, but has the wrong form.
+        """
+        table = self.table(path, options)
+        values = self.values(table, ids)
+        cells = [table["label"]] if "label" in table else [table.titled(title) or [] for title in self._class_titles]
+        if self._holds_labels and not np.isin(values, (0, 1)).all():
+            row, cell = next(
+                (row, cell) for column in cells for row, cell in enumerate(column) if 0 < _parse_answer(cell) < 1
+            )
+            title = table.title("label") if "label" in table else "a cell"
+            raise table.error(
+                row, f'{title} is "{cell}"; expected {self.answers}, as the metric scores labels. {advice}'
+            )
+        if sorted(map(columns.header_key, table.header)) != sorted(map(columns.header_key, self.header)):
+            raise InputError(
+                f"{path}: its header is {','.join(table.header)}, "
+                f"but the competition wants {self.shown_header}. {advice}"
+            )
+        written = {cell for column in cells for cell in column}
+        is_plain = written <= set(self._label_cells) if self._holds_labels else set("".join(written)) <= _IN_A_NUMBER
+        is_plain = is_plain and set(table["id"]) == set(self.own_ids(ids))
+        return values, is_plain and (not isinstance(path, Path) or self._is_plain_text(path))
+
+    def _is_plain_text(self, path: Path) -> bool:
+        """Whether it is UTF-8 with the sample's header and separator, and no cell that needs a guess."""
+        try:
+            with path.open(encoding="utf-8-sig", newline="") as text:
+                first, *rows = filter(None, csv.reader(text, delimiter=self.separator))
+        except (OSError, ValueError, csv.Error):
+            return False
+        return tuple(first) == self.header and all(len(row) == len(first) for row in rows)
+
+
+def _decimals(values: np.ndarray) -> list[str]:
+    return [f"{value:.{DECIMALS}f}" for value in values.tolist()]
 
 
 def _parse_answer(cell: str) -> float:

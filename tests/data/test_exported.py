@@ -14,9 +14,10 @@ import toys
 from kit import api
 from kit.core.failures import InputError
 from kit.data import locate
-from kit.data.pair_files import read_new_pairs, read_test_pairs, read_training_pairs
+from kit.data.pair_files import read_test_pairs, read_training_pairs
 from kit.data.pairs import rows_of
 from kit.data.tables import ReadOptions, as_table
+from kit.workspace.new_pairs import read_pairs_to_predict
 from kit.workspace.predictions import read_probabilities
 
 ROWS = toys.easy_rows(24)
@@ -124,7 +125,7 @@ def test_bad_training_rows_are_refused_or_left_out_and_counted(here, tmp_path, c
 
 @pytest.mark.parametrize(("label", "is_scored"), [(-1, False), ("?", False), ("", False), ([0, 1] * 3, True)])
 def test_labels_that_only_mean_hidden_are_no_labels(label, is_scored):
-    pairs = read_new_pairs(as_table(TEST.assign(label=label), "test"), ReadOptions())[1]
+    pairs = read_pairs_to_predict(as_table(TEST.assign(label=label), "test"), ReadOptions(), None)[1]
     assert (len(pairs.labels) > 0) == is_scored
 
 

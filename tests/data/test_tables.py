@@ -14,8 +14,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kit.core.failures import InputError
-from kit.data.pair_files import read_submission_header, read_test_pairs, read_training_pairs
+from kit.data.pair_files import read_test_file, read_test_pairs, read_training_pairs
 from kit.data.pairs import rows_of
+from kit.data.sample_submission import read_sample_submission
 from kit.data.tables import ReadOptions, limits
 from kit.workspace.predictions import read_probabilities
 
@@ -187,7 +188,7 @@ def test_ids_stay_text_and_are_unique(tmp_path):
 
 def test_an_unusual_id_column_is_named_by_the_sample_submission_or_refused(tmp_path):
     (tmp_path / "test.csv").write_text("Key,q1,q2\nx,a,b\ny,a,b\nz,a,b\n")
-    assert read_test_pairs(tmp_path / "test.csv", ReadOptions(), "key")[0] == ["x", "y", "z"]
+    assert read_test_file(tmp_path / "test.csv", ReadOptions(), "key").ids == ["x", "y", "z"]
     with pytest.raises(InputError, match="--id-column 'Key'"):
         read_test_pairs(tmp_path / "test.csv", ReadOptions())
 
@@ -203,7 +204,8 @@ def test_probabilities_with_decimal_commas_are_joined_by_id(tmp_path):
 )
 def test_sample_submission_gives_its_header(tmp_path, content, expected):
     (tmp_path / "sample.csv").write_text(content)
-    assert read_submission_header(tmp_path / "sample.csv", ReadOptions()) == expected
+    sample = read_sample_submission(tmp_path / "sample.csv", ReadOptions())
+    assert (sample.header, sample.id_position) == expected
 
 
 QUESTIONS = st.text("ab ,;\t|\"'\n=؟ماهي😀01", max_size=12)

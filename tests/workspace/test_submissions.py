@@ -1,4 +1,5 @@
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kit.api import InputError, KitError
+from kit.workspace.manifest import Manifest
 from kit.workspace.submissions import SubmissionLayout, hash_submission
 
 LAYOUTS = st.builds(
@@ -28,10 +30,10 @@ def test_what_is_written_is_read_back_in_the_kits_terms(tmp_path, layout, values
 
 
 def test_a_workspace_whose_positive_label_is_0_answers_in_the_competitions_terms():
-    manifest = {"header": ["y", "id"], "id_position": 1, "read_options": {"positive_label": "0"}}
+    manifest = Manifest(header=["y", "id"], id_position=1, read_options={"positive_label": "0"})
     answers = (["a", "b"], np.array([0.9, 0.0]), np.array([1, 0]))
     assert SubmissionLayout.of(manifest).content(*answers) == b"y,id\n0,a\n1,b\n"
-    assert SubmissionLayout.of(manifest | {"metric": "auc"}).content(*answers) == b"y,id\n0.100000,a\n0.999999,b\n"
+    assert SubmissionLayout.of(replace(manifest, metric="auc")).content(*answers) == b"y,id\n0.100000,a\n0.999999,b\n"
 
 
 def test_unsound_answers_are_neither_written_nor_read(tmp_path):

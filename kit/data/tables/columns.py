@@ -9,7 +9,7 @@ from typing import Any
 
 from kit.data.text import STEPS, fold_text
 
-_ROUNDING = 1e-6  # A mean of 32-bit probabilities can come to 1.0000001.
+_ROUNDING = 1e-4  # fastText writes a probability of 1 as 1.00001.
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Column:
     expected: str = "text"
     required: bool = True
     flagged: bool = True  # False where the column flags are about another file
+    title: str | None = None  # the one header that will do
 
     @property
     def has_flag(self) -> bool:
@@ -36,6 +37,11 @@ class Column:
         except ValueError:
             return False
         return True
+
+
+def titled(title: str) -> Column:
+    """The column with this header, if the table has one. Its role is the title in quotes."""
+    return Column(repr(title), (title,), required=False, title=title)
 
 
 def header_key(name: str) -> str:
@@ -53,13 +59,13 @@ def is_rounded_id(cell: str) -> bool:
     return bool(re.fullmatch(r"\d([.,]\d+)?[eE]\+0?(1[1-9]|[2-9]\d)", cell))
 
 
-def _plain(cell: str) -> str:
+def plain(cell: str) -> str:
     return cell.strip() if cell.isascii() else STEPS["marks"](unicodedata.normalize("NFKC", cell)).strip()
 
 
 def parse_number(cell: str) -> float:
     """Also reads a decimal comma, Arabic digits and a percentage."""
-    text = _plain(cell).replace(",", ".").replace("\u066b", ".").replace("\u066a", "%")
+    text = plain(cell).replace(",", ".").replace("\u066b", ".").replace("\u066a", "%")
     value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     if not math.isfinite(value) or "_" in text:
         raise ValueError(cell)
@@ -128,6 +134,7 @@ _ID_NAMES = ("QuestionPairID", "pair_id", "test_id", "id", "row_id", "idx", "ind
 ID = Column("id", _ID_NAMES, parse_id, "an id")
 _PREDICTION_NAMES = ("prediction", "predictions", "predicted", "pred", *_LABEL_NAMES)
 PREDICTION = Column("label", _PREDICTION_NAMES, parse_label, "0 or 1")
+NUMBER = Column("number", (), parse_number, "a number")
 PROBABILITY = Column(
     "probability",
     ("probability", "probabilities", "prob", "proba", "p", "oof", "score", *_PREDICTION_NAMES[:4]),

@@ -29,7 +29,7 @@ def _matches(request: Request, cells: Sequence[str]) -> dict[str, list[int]]:
             keyed.setdefault(header_key(cell), []).append(position)
     matches: dict[str, list[int]] = {}
     for column in request.wanted:
-        chosen, numbered = request.options.column_for(column.role), request.position_for(column.role)
+        chosen, numbered = column.title or request.options.column_for(column.role), request.position_for(column.role)
         names = [header_key(chosen)] if chosen else _keys(column.names)
         positions = [position for position, cell in enumerate(cells) if cell.strip() == chosen]
         positions = positions or next((keyed[key] for key in names if key in keyed), [])
@@ -117,6 +117,9 @@ def _header_for_positions(request: Request, rows: FirstRows, positions: dict[str
 
 
 def find_header(request: Request, rows: FirstRows) -> Header | None:
+    if not request.required:  # Whatever its columns are called. Title rows fill fewer cells than the header.
+        line, cells = max(rows, key=lambda row: sum(bool(cell.strip()) for cell in row[1]) > 1, default=(0, []))
+        return named_header(request, line, cells) if len(cells) > 1 else None
     positions = {column.role: at for column in request.wanted if (at := request.position_for(column.role)) is not None}
     if all(column.role in positions for column in request.required) and (
         header := _header_for_positions(request, rows, positions)

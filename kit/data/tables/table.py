@@ -9,7 +9,7 @@ from typing import Any
 
 from kit.core.console import log, some
 from kit.core.failures import InputError
-from kit.data.tables.columns import Column, is_index_title, is_rounded_id
+from kit.data.tables.columns import Column, header_key, is_index_title, is_rounded_id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +22,7 @@ class ReadOptions:
     sheet: str | None = None
     first_column: str | None = None
     second_column: str | None = None
-    label_column: str | None = None
+    label_column: str | Sequence[str] | None = None  # several, if there is one column for each class
     id_column: str | None = None
     probability_column: str | None = None
     positive_label: str | None = None
@@ -31,11 +31,20 @@ class ReadOptions:
     def __post_init__(self) -> None:
         # In Python it is natural to give a position or a label as a number.
         for name in (option.name for option in fields(self) if option.name != "skip_bad_rows"):
-            if (value := getattr(self, name)) is not None:
+            value = getattr(self, name)
+            if name == "label_column" and isinstance(value, list | tuple):
+                titles = tuple(map(str, value))
+                object.__setattr__(self, name, titles if len(titles) > 1 else min(titles, default=None))
+            elif value is not None:
                 object.__setattr__(self, name, str(value))
 
+    @property
+    def class_columns(self) -> tuple[str, ...]:
+        return self.label_column if isinstance(self.label_column, tuple) else ()
+
     def column_for(self, role: str) -> str | None:
-        return getattr(self, f"{role}_column", None)
+        chosen = getattr(self, f"{role}_column", None)
+        return chosen if isinstance(chosen, str) else None
 
 
 class BadRow(InputError):
@@ -76,6 +85,13 @@ class Table:
     def title(self, role: str) -> str:
         position = self.found[role][0]
         return self.header[position] if position < len(self.header) else ""
+
+    def titled(self, title: str) -> list[str] | None:
+        """The cells of the column with this header, in whatever role it was read."""
+        kept = [at for at in self.cells if at < len(self.header)]
+        exact = [at for at in kept if self.header[at] == title]
+        alike = [at for at in kept if header_key(self.header[at]) == header_key(title) != ""]
+        return next((self.cells[at] for at in exact + alike), None)
 
     def spare_columns(self) -> list[tuple[str, list[str]]]:
         """The titles and cells of the columns that were kept though they have no role."""

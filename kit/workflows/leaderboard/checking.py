@@ -1,14 +1,11 @@
 """`leaderboard check`: whether the competition would take a file as it is."""
 
-import csv
 from pathlib import Path
 
 import numpy as np
 
-from kit.core.failures import InputError
 from kit.core.results import Result
-from kit.data.tables import ReadOptions, Table, TableSource, files_on_disk
-from kit.data.tables.columns import header_key
+from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.tracking import ledger, scores
 from kit.tracking.competition import how_to_send
 from kit.workspace.layout import Workspace, is_name
@@ -26,40 +23,12 @@ def rewrite_advice(workspace: Workspace, file: TableSource, layout: SubmissionLa
     return f"`{_rewriting(workspace, file, layout)}` writes it in the form to upload"
 
 
-def _is_plain_text(file: Path, layout: SubmissionLayout) -> bool:
-    """Whether it is UTF-8 with the sample's header and separator, and no cell that needs a guess."""
-    try:
-        with file.open(encoding="utf-8-sig", newline="") as text:
-            first, *rows = filter(None, csv.reader(text, delimiter=layout.separator))
-    except (OSError, ValueError, csv.Error):
-        return False
-    return tuple(first) == layout.header and all(len(row) == 2 for row in rows)
-
-
-def _has_plain_answers(table: Table, layout: SubmissionLayout) -> bool:
-    if not layout.holds_probabilities:
-        return set(table["label"]) <= set(layout.labels)
-    return all(set(cell) <= set("0123456789.eE+-") for cell in table["label"])
-
-
 def inspect(
     workspace: Workspace, prepared: Prepared, file: TableSource, options: ReadOptions
 ) -> tuple[np.ndarray, bool]:
     """The answers of a valid submission, and whether it is spelt just as the competition spells one."""
     layout = prepared.layout
-    table = layout.table(file, options)
-    values, advice = layout.values(table, prepared.test_ids), rewrite_advice(workspace, file, layout)
-    if not layout.holds_probabilities and not np.isin(values, (0, 1)).all():
-        row = next(row for row, value in enumerate(table.parse("label")) if 0 < value < 1)
-        cell = f'{table.title("label")} is "{table["label"][row]}"'
-        raise table.error(row, f"{cell}; expected {layout.answers}, since the metric is {prepared.metric}. {advice}")
-    found, wanted = (table.title("id"), table.title("label")), (layout.id_title, layout.value_title)
-    if list(map(header_key, found)) != list(map(header_key, wanted)) or len(table.header) != 2:
-        raise InputError(
-            f"{file}: its header is {','.join(table.header)}, but the competition wants {layout.shown_header}. {advice}"
-        )
-    is_exact = set(table["id"]) == set(layout.own_ids(prepared.test_ids)) and _has_plain_answers(table, layout)
-    return values, is_exact and (not isinstance(file, Path) or _is_plain_text(file, layout))
+    return layout.check(file, prepared.test_ids, options, rewrite_advice(workspace, file, layout))
 
 
 def not_plain(layout: SubmissionLayout) -> str:

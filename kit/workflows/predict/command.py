@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +11,13 @@ from kit.core.failures import InputError
 from kit.core.files import real_path, write_bytes
 from kit.core.long_results import PairsResult
 from kit.core.metrics import all_scores, decide
-from kit.data.pair_files import read_new_pairs
 from kit.data.pairs import Pairs
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.members.saved_models import SavedModels
 from kit.models.registry import ModelEntry
 from kit.workflows.blend.stored import load_blend
 from kit.workspace.layout import Workspace, check_output
+from kit.workspace.new_pairs import read_pairs_to_predict
 from kit.workspace.predictions import write_probabilities
 from kit.workspace.prepared import Prepared, is_prepared, load_prepared
 
@@ -57,7 +56,7 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
     # A code competition swaps the test file for a hidden one, so the prepared files' sources may well have changed.
     needs_data = options.blend or options.submission or is_prepared(workspace)
     prepared = load_prepared(workspace, check_sources=False) if needs_data else None
-    ids, pairs = _read_pairs(source, options.read, prepared)
+    ids, pairs = read_pairs_to_predict(source, options.read, prepared)
     if prepared and options.blend:
         answer = _open_blend(workspace, prepared, options.blend, options)
     else:
@@ -102,23 +101,6 @@ def _open_blend(workspace: Workspace, prepared: Prepared, name: str, options: Pr
         return blend.predict(pairs.without_labels(), members.predict_by_seed(pairs))
 
     return answer
-
-
-def _read_pairs(source: TableSource, given: ReadOptions, prepared: Prepared | None) -> tuple[list[str], Pairs]:
-    """A label means what it meant in training, and a file like the competition's needs no flags again."""
-    if prepared is None:
-        return read_new_pairs(source, given)
-    stored = prepared.read_options
-    if given.positive_label is None:
-        given = replace(given, positive_label=stored.positive_label)
-    chosen = {name: value for name, value in asdict(given).items() if value is not None}
-    as_prepared = replace(stored, **{"label_column": None, "encoding": None, "skip_bad_rows": None} | chosen)
-    # A header that the data was prepared by fits no file by chance, but a column's number fits any.
-    by_header = stored.first_column is not None and not str(stored.first_column).isdigit()
-    for options in dict.fromkeys([as_prepared, given] if by_header else [given, as_prepared]):
-        with suppress(InputError):
-            return read_new_pairs(source, options, prepared.layout.id_title, prepared.ids_for)
-    return read_new_pairs(source, given, prepared.layout.id_title, prepared.ids_for)
 
 
 def _notes(workspace: Workspace, prepared: Prepared | None, options: PredictOptions, ids: list[str]) -> list[str]:

@@ -1,19 +1,26 @@
 """Deciding what the workspace is to hold, refusing what would spoil its runs, and storing the rest."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from kit.core.console import log
 from kit.core.failures import InputError
 from kit.core.results import Result
+from kit.core.task import Binary, Task
 from kit.data import locate
-from kit.data.pair_files import LabelledFile, read_sample_submission
-from kit.workflows.prepare import conventions, sources
+from kit.data.links import Links
+from kit.data.pair_files import TrainingFile
+from kit.data.sample_submission import SampleSubmission, read_sample_submission
+from kit.data.splitting import Splitter
+from kit.workflows.prepare import sources, submission_rules
 from kit.workflows.prepare.description import describe
+from kit.workflows.prepare.fold_choice import DEFAULT_COUNT, fix_folds
 from kit.workflows.prepare.options import PrepareOptions
-from kit.workflows.prepare.splitting import fix_folds
-from kit.workspace.layout import FORMAT, Workspace
+from kit.workflows.prepare.sources import CompetitionData
+from kit.workflows.prepare.task_choice import choose_task, with_columns
+from kit.workspace.layout import FORMAT, NEWEST_FORMAT, Workspace
+from kit.workspace.manifest import Manifest
 from kit.workspace.prepared import (
     Prepared,
     finish_stopped_writing,
@@ -23,19 +30,18 @@ from kit.workspace.prepared import (
     is_prepared,
     load_prepared,
     manifest_if_sound,
-    read_options_of,
     write_prepared,
 )
-from kit.workspace.runs import load_runs
+from kit.workspace.runs import load_run, load_runs, run_keys
 from kit.workspace.submissions import row_numbers
 
 
 @dataclass(frozen=True)
 class _Plan:
     prepared: Prepared
-    train: LabelledFile
+    train: TrainingFile
     reasons: list[str]
-    earlier: dict[str, Any]  # the workspace's manifest when the plan was made
+    earlier: Manifest  # the workspace's, when the plan was made
 
 
 def prepare(workspace: Workspace, files: locate.CompetitionFiles | None, choices: PrepareOptions) -> Result:
@@ -46,7 +52,7 @@ def prepare(workspace: Workspace, files: locate.CompetitionFiles | None, choices
         if plan is None or manifest_if_sound(workspace) != plan.earlier:
             plan = _plan(workspace, files, choices)
         write_prepared(workspace, plan.prepared, plan.train.own_ids)
-    return describe(plan.prepared, plan.train.skipped, plan.reasons)
+    return describe(plan.prepared, plan.train, plan.reasons)
 
 
 def _first_plan(workspace: Workspace, files: locate.CompetitionFiles | None, choices: PrepareOptions) -> _Plan | None:
@@ -62,56 +68,107 @@ def _first_plan(workspace: Workspace, files: locate.CompetitionFiles | None, cho
 def _plan(workspace: Workspace, files: locate.CompetitionFiles | None, choices: PrepareOptions) -> _Plan:
     own_manifest = manifest_if_sound(workspace)
     home = next(filter(is_prepared, [workspace, *choices.adopted]), workspace)
-    earlier, options = manifest_if_sound(home), choices.options
+    earlier, remembered = manifest_if_sound(home), submission_rules.remembered_sample(manifest_if_sound(home))
+    given, data = _read(workspace, home, files, choices, earlier)
+    own_ids = submission_rules.competition_ids(data, given or remembered)
+    ids = submission_rules.stored_ids(home, data, own_ids, earlier)
+    hashes = {"train": hash_training_pairs(data.train.pairs), "test": hash_test_pairs(ids, data.test.pairs)}
+    unchanged = {part for part, _ in hashes.items() & earlier.data_hashes.items()}
+    if not choices.force:
+        _refuse_other_data(workspace, hashes)
+    task, reasons = choose_task(data, choices, _kept_task(workspace, choices, earlier, hashes["train"]))
+    metric, metric_reasons = submission_rules.choose_metric(choices.metric, given, task.target, earlier)
+    layout = submission_rules.layout_fields(data, given or (remembered if unchanged else None), metric)
+    splitter = _splitter(data, task, choices)
+    split = fix_folds(workspace, splitter, data.train.own_ids, choices, earlier)
+    task = replace(task, group=task.group or split.group)
+    train, test = (with_columns(pairs, task, data.train.text_titles) for pairs in (splitter.train, splitter.test))
+    keeps_ids = not given and "test" in unchanged
+    manifest = Manifest(
+        format=FORMAT if isinstance(task.target, Binary) else NEWEST_FORMAT,
+        rows={"train": len(train), "test": len(test)},
+        stored_task=task.to_json(),
+        split=split.name,
+        metric=metric,
+        competition=earlier.competition if unchanged else None,
+        sample_ids=own_ids if own_ids != ids == row_numbers(len(ids)) else None,
+        id_warning=earlier.id_warning if keeps_ids else submission_rules.id_warning(own_ids, given) or None,
+        **layout,
+        **data.origin,
+    )
+    submission_rules.refuse_guessed_positive(manifest)
+    if manifest.id_warning:
+        log.warning(manifest.id_warning)
+    optimistic = Links.measure(train, test, split.folds).warnings()
+    prepared = Prepared(train, test, ids, split.folds, replace(manifest, optimistic=optimistic))
+    _check_runs(workspace, prepared, choices, earlier)
+    fold_reasons = [f"The folds are {split.name}: {split.reason}."] if split.reason else []
+    if optimistic and not split.reason:
+        fold_reasons.append(
+            "In a new workspace, `prepare --split auto` makes the folds that are most like the test set."
+        )
+    return _Plan(prepared, data.train, reasons + fold_reasons + metric_reasons, own_manifest)
+
+
+def _read(
+    workspace: Workspace,
+    home: Workspace,
+    files: locate.CompetitionFiles | None,
+    choices: PrepareOptions,
+    earlier: Manifest,
+) -> tuple[SampleSubmission | None, CompetitionData]:
+    """The sample submission, if one is given, and the pairs."""
     if not files and not is_prepared(home):
         raise InputError(f"found no competition files. {locate.WAYS_TO_GET_DATA}")
     if not files:
-        sources.refuse_new_options(options, earlier, has_sample=choices.sample_submission is not None)
-    if files and not choices.force:
-        options = sources.with_earlier_options(workspace, files, options, earlier)
+        sources.refuse_new_options(choices.options, earlier, has_sample=choices.sample_submission is not None)
+    if not files and choices.needs_the_files:
+        files, choices = sources.earlier_files(home, earlier), replace(choices, options=sources.given_options(earlier))
+    if files and not choices.force and sources.is_read_before(workspace, files.train, earlier):
+        choices = replace(choices, options=sources.with_earlier_options(choices.options, earlier))
     sample_file = choices.sample_submission or (files.sample_submission if files else None)
-    given = read_sample_submission(sample_file, options) if sample_file else None
-    remembered = conventions.remembered_sample(earlier)
-    data = sources.read_files(workspace, files, given or remembered, options) if files else sources.read_copy(home)
-    own_ids = conventions.competition_ids(data, given or remembered)
-    ids = conventions.stored_ids(home, data, own_ids, earlier)
-    hashes = {"train": hash_training_pairs(data.train.pairs), "test": hash_test_pairs(ids, data.test)}
-    is_same_competition = bool(hashes.items() & earlier.get("hashes", {}).items())
-    if not choices.force:
-        _refuse_other_data(workspace, hashes)
-    split = fix_folds(workspace, data, choices, earlier)
-    metric, reasons = conventions.choose_metric(choices.metric, given, earlier)
-    manifest: dict[str, Any] = {
-        "format": FORMAT,
-        "rows": {"train": len(data.train.pairs), "test": len(data.test)},
-        "split": split.name,
-        "metric": metric,
-        **conventions.layout_record(data, given or (remembered if is_same_competition else None)),
-        **data.origin,
-    }
-    if own_ids != ids == row_numbers(len(ids)):
-        manifest["sample_ids"] = own_ids
-    unchanged = not given and hashes["test"] == earlier.get("hashes", {}).get("test")
-    if doubt := earlier.get("id_warning") if unchanged else conventions.id_warning(own_ids, given):
-        manifest["id_warning"] = doubt
-        log.warning(doubt)
-    if is_same_competition and "competition" in earlier:
-        manifest["competition"] = earlier["competition"]
-    prepared = Prepared(data.train.pairs, data.test, ids, split.folds, manifest)
-    manifest["optimistic"] = prepared.links.warnings()
+    given = read_sample_submission(sample_file, choices.options) if sample_file else None
+    if not files:
+        return given, sources.read_copy(home)
+    sample = given or submission_rules.remembered_sample(earlier)
+    return given, sources.read_files(workspace, files, sample, choices, earlier)
+
+
+def _kept_task(workspace: Workspace, choices: PrepareOptions, earlier: Manifest, pairs_hash: str) -> Task | None:
+    """The same pairs keep their task. Runs of the releases before tasks were stored took every task as plain."""
+    if earlier.stored_task and earlier.data_hashes["train"] == pairs_hash:
+        return earlier.task
+    for holder in (workspace, *choices.adopted):
+        for key in run_keys(holder):
+            with suppress(InputError):  # A damaged run is named later, unless --force passes over it.
+                if load_run(holder, key).record.hashes.get("train") == pairs_hash:
+                    return Task()
+    return None
+
+
+def _splitter(data: CompetitionData, task: Task, choices: PrepareOptions) -> Splitter:
+    titles, count = data.train.text_titles, DEFAULT_COUNT if choices.folds is None else choices.folds
+    train, test = (with_columns(pairs, task, titles) for pairs in (data.train.pairs, data.test.pairs))
+    return Splitter(train, test, task, data.train.encoding.spellings, titles, count, choices.seed or 0)
+
+
+def _check_runs(workspace: Workspace, prepared: Prepared, choices: PrepareOptions, earlier: Manifest) -> None:
     for source in choices.adopted:
-        if manifest_if_sound(source).get("hashes", prepared.hashes) != prepared.hashes:
+        if manifest_if_sound(source).hashes not in ({}, prepared.hashes):
             raise InputError(f"--from {source.root} was prepared on other data or folds, so it cannot be adopted")
-    for holder in [*([] if choices.force else [workspace]), *choices.adopted]:
-        for run in load_runs(holder):
-            run.check_data(prepared)
-    if split.reason:
-        reasons.insert(0, f"The folds are {split.name}: {split.reason}.")
-    return _Plan(prepared, data.train, reasons, own_manifest)
+    runs = [run for holder in [*([] if choices.force else [workspace]), *choices.adopted] for run in load_runs(holder)]
+    is_other_task = earlier.hashes.get("train") != prepared.hashes["train"]
+    if runs and is_other_task and earlier.data_hashes.get("train") == prepared.pairs_hash:
+        raise InputError(
+            f"the runs in {workspace.root} were made with another target, order or context. Use another --workspace, "
+            "or give --force; those runs are then refused"
+        )
+    for run in runs:
+        run.check_data(prepared)
 
 
 def _refuse_other_data(workspace: Workspace, hashes: dict[str, str]) -> None:
-    before = manifest_if_sound(workspace).get("hashes", {})
+    before = manifest_if_sound(workspace).data_hashes
     if any(before.get(part, value) != value for part, value in hashes.items()):
         raise InputError(
             f"the workspace {workspace.root} was prepared from other data. Use another --workspace, "
@@ -124,7 +181,7 @@ def ensure_prepared(workspace: Workspace, data: Path | None = None) -> Prepared:
     finish_stopped_writing(workspace)
     if data or not is_prepared(workspace):
         earlier, files = manifest_if_sound(workspace), sources.find_files(workspace, data)
-        if files and files.sample_submission and conventions.would_reset_layout(files.sample_submission, earlier):
+        if files and files.sample_submission and submission_rules.would_reset_layout(files.sample_submission, earlier):
             files = replace(files, sample_submission=None)  # Only `prepare` changes the submission's layout.
-        log.info(f"{prepare(workspace, files, PrepareOptions(options=read_options_of(earlier)))}\n")
+        log.info(f"{prepare(workspace, files, PrepareOptions(options=sources.given_options(earlier)))}\n")
     return load_prepared(workspace)

@@ -2,29 +2,53 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from kit.core.results import Result
-from kit.data.pairs import rows_of
+from kit.core.task import Binary, Graded
+from kit.data.pair_files import TrainingFile
+from kit.data.splitting import shown_sizes
 from kit.data.text import question_key
 from kit.workspace.prepared import Prepared
 
+_CLASSES_SHOWN = 12
 SAMPLE_NOTICE = (
     "This is the bundled sample of model-written, model-labelled pairs: its scores say nothing about the competition. "
     "For the real data run `python -m kit.prepare --download` in another workspace, or give its folder to --data."
 )
 
 
-def describe(prepared: Prepared, skipped: int, reasons: list[str]) -> Result:
+def _target_facts(prepared: Prepared) -> dict[str, str]:
+    target, labels = prepared.task.target, prepared.train.labels
+    if isinstance(target, Graded):
+        return {"target": f"graded, from {target.low:g} to {target.high:g}", "mean grade": f"{labels.mean():.3f}"}
+    counts = list(zip(prepared.layout.labels, np.bincount(labels).tolist(), strict=True))
+    is_binary = isinstance(target, Binary)
+    shown = counts[1:] if is_binary else counts[:_CLASSES_SHOWN]
+    facts = {f"labelled {name}": f"{count:,} ({count / len(labels):.1%})" for name, count in shown}
+    return {"target": "binary" if is_binary else f"{len(counts)} classes"} | facts
+
+
+def describe(prepared: Prepared, file: TrainingFile, reasons: list[str]) -> Result:
     train, test = prepared.train.map_text(question_key), prepared.test.map_text(question_key)
-    labels_of: dict[frozenset[str], set[int]] = defaultdict(set)
-    for first, second, label in rows_of(train):
-        labels_of[frozenset((first, second))].add(label)
+    labels_of: dict[tuple[object, ...], set[float]] = defaultdict(set)
+    task, layout = prepared.task, prepared.layout
+    for first, second, label, *context in zip(
+        train.first, train.second, train.labels.tolist(), *(train.columns[title] for title in task.context), strict=True
+    ):
+        texts = (first, second) if task.ordered else sorted((first, second))
+        labels_of[(*texts, *context)].add(label)
     known = set(train.questions())
     overlapping = sum(first in known or second in known for first, second in zip(test.first, test.second, strict=True))
-    everything, ones, layout = train + test, int(train.labels.sum()), prepared.layout
+    everything = train + test
+    roles = {"context": task.context, "group": [task.group] if task.group else [], "feature": task.features}
     facts = {
         "training pairs": f"{len(train):,}",
-        **({"bad rows left out": f"{skipped:,}"} if skipped else {}),
-        f"labelled {layout.labels[1]}": f"{ones:,} ({ones / len(train):.1%})",
+        **({"bad rows left out": f"{file.skipped:,}"} if file.skipped else {}),
+        **({"unlabelled rows left out": f"{file.unlabelled:,}"} if file.unlabelled else {}),
+        **_target_facts(prepared),
+        "order": "ordered" if task.ordered else "symmetric",
+        **{f"{role} column{'s' * (len(titles) > 1)}": ", ".join(titles) for role, titles in roles.items() if titles},
         "test pairs": f"{len(test):,}",
         "distinct training questions": f"{len(known):,}",
         "duplicate pairs": f"{len(train) - len(labels_of):,}",
@@ -32,10 +56,11 @@ def describe(prepared: Prepared, skipped: int, reasons: list[str]) -> Result:
         "empty questions": f"{(everything.first + everything.second).count(''):,}",
         "test pairs that share a question with training": f"{overlapping:,} ({overlapping / len(test):.1%})",
         "folds": f"{len(prepared.fold_numbers)}, {prepared.split}",
+        "fold sizes": shown_sizes(prepared.folds),
         "metric": prepared.metric,
         "submission header": layout.shown_header,
         "submission answers": layout.answers,
     }
-    warnings = [f"Warning: {sentence}" for sentence in prepared.links.warnings()]
-    notes = reasons + warnings + ([SAMPLE_NOTICE] if prepared.manifest.get("sample") else [])
+    warnings = [f"Warning: {sentence}" for sentence in prepared.manifest.optimistic or ()]
+    notes = warnings + reasons + ([SAMPLE_NOTICE] if prepared.manifest.sample else [])
     return Result([{"data": name, "value": value} for name, value in facts.items()], notes)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from kit.core.failures import unknown
 from kit.core.metrics import METRICS
 from kit.core.settings import check_seed
+from kit.core.task import TARGETS
 from kit.data.folds import SPLITS
 from kit.data.tables import ReadOptions, TableSource
 from kit.workspace.layout import Workspace
@@ -19,6 +20,12 @@ class PrepareOptions:
     split: str | None = None
     assignment: TableSource | None = None
     metric: str | None = None
+    target: str | None = None
+    order: str | None = None
+    context: Sequence[str] | None = None
+    group: Sequence[str] | None = None  # one title, or none
+    features: Sequence[str] | None = None
+    any_script: bool = False
     seed: int | None = None
     force: bool = False
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -26,7 +33,18 @@ class PrepareOptions:
     adopted: Sequence[Workspace] = ()
 
     def check(self) -> None:
-        for kind, value, known in (("split", self.split, ("auto", *SPLITS)), ("metric", self.metric, list(METRICS))):
-            if value is not None and value not in known:
-                raise unknown(kind, value, known)
+        allowed = {
+            "split": ("auto", *SPLITS),
+            "metric": tuple(METRICS),
+            "target": ("auto", *TARGETS),
+            "order": ("auto", "ordered", "symmetric"),
+        }
+        for name, known in allowed.items():
+            if (value := getattr(self, name)) is not None and value not in known:
+                raise unknown(name, value, known)
         check_seed(self.seed or 0)
+
+    @property
+    def needs_the_files(self) -> bool:
+        """The workspace's copy holds only the labels and the columns that were chosen then."""
+        return any(value is not None for value in (self.target, self.order, self.context, self.group, self.features))

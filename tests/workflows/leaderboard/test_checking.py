@@ -28,7 +28,7 @@ def answer(*values):
 
 
 def test_probabilities_are_valid_where_the_metric_scores_them(toy, refused):
-    assert "since the metric is accuracy" in refused("leaderboard", "check", answer(0.9, 0.2))
+    assert "as the metric scores labels" in refused("leaderboard", "check", answer(0.9, 0.2))
     api.prepare(metric="logloss")
     for given in (answer(0.9, "1e-3", 1), pandas.read_csv("mine.csv")):
         said = api.leaderboard("check", given).notes

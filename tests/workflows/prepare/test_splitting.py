@@ -23,7 +23,9 @@ def prepare(folder, train, test, **options):
     [
         (STARS, SEEN, "stratified", "50% of test questions occur in training"),
         (STARS, UNSEEN, "grouped", "0% of test questions occur in training"),
-        (STARS, UNSEEN[:3], "stratified", "too small to judge by"),
+        (STARS, UNSEEN[:3], "grouped", "has under 20 pairs"),
+        (STARS, STARS[:25], "grouped", "repeats training pairs"),
+        (ALONE, UNSEEN[:3], "stratified", "has under 20 pairs"),
         (CHAIN, UNSEEN, "stratified", "cannot be parted"),
         (ALONE, UNSEEN, "stratified", "0% of held-out questions"),
     ],
@@ -59,7 +61,7 @@ def test_a_workspace_keeps_its_split(here):
 def test_a_fold_of_one_label_is_refused_when_asked_for_and_avoided_otherwise(here, refused):
     train = [("centre", f"ray {ray}", 1) for ray in range(30)] + [(*row[:2], 0) for row in ALONE]
     toys.write_competition(here / "data", train, UNSEEN)
-    assert "one label only" in refused("prepare", "--split", "grouped", "--folds", 2)
+    assert "every pair with the label '1' into fold" in refused("prepare", "--split", "grouped", "--folds", 2)
     assert "The folds are stratified" in str(api.prepare(folds=2))
     assert "auto" in refused("prepare", "--split", "random")
 

@@ -17,7 +17,7 @@ def competition(labels=(0, 1), sample=None, ids=("a", "b"), separator=","):
     """Two test pairs, of the kit's labels 0 and 1. `sample` holds the sample submission's rows, header first."""
     Path("data").mkdir(exist_ok=True)
     toys.write_csv("data/train.csv", ["q1", "q2", "label"], [(*row[:2], labels[row[2]]) for row in ROWS])
-    tested = [("x", "y"), ("z", "z")]
+    tested = [row[:2] for row in toys.easy_rows(2, seed=1)]
     if ids:
         toys.write_csv("data/test.csv", ["q1", "q2", "id"], [(*pair, i) for pair, i in zip(tested, ids, strict=True)])
     else:

@@ -1,0 +1,87 @@
+"""The workspace's task: its target, whether order matters, and its further columns."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kit.core.console import log, some
+from kit.core.failures import InputError
+from kit.core.task import Binary, Task
+from kit.data.further_columns import CONTEXT_TITLES, require
+from kit.data.order import decide_order
+from kit.data.pairs import Pairs
+from kit.data.splitting import text_and_context_columns
+from kit.data.tables.columns import header_key
+from kit.workflows.prepare.options import PrepareOptions
+from kit.workflows.prepare.sources import CompetitionData
+
+
+def choose_task(data: CompetitionData, choices: PrepareOptions, kept: Task | None) -> tuple[Task, list[str]]:
+    """The task, and a line on each choice that was made for the user. What is not asked anew stays as `kept`."""
+    encoding = data.train.encoding
+    reasons = [] if kept and kept.target == encoding.target else [_target_reason(data)]
+    if choices.order == "auto" or (choices.order is None and kept is None):
+        words = [*data.train.label_titles, *encoding.spellings]
+        ordered, why = decide_order(data.train.pairs, encoding.target, data.train.text_titles, words)
+        reasons.append(f"The pairs are {'ordered' if ordered else 'symmetric'}: {why}. --order overrides that.")
+    else:
+        ordered = kept.ordered if kept and choices.order is None else choices.order == "ordered"
+    before = kept or Task(context=_usual_context(data))
+    group = before.group if choices.group is None else min(choices.group, default=None)
+    context, features = (
+        tuple(dict.fromkeys(earlier if asked is None else asked))
+        for asked, earlier in ((choices.context, before.context), (choices.features, before.features))
+    )
+    task = Task(encoding.target, ordered, context, group, features)
+    _check_columns(data, task)
+    if not kept and choices.context is None and context:
+        reasons.append(f"The column {some(context)} is taken as context; --context-column none leaves it out.")
+    if not kept and (unused := _unused_columns(data, task)):
+        flags = "--context-column, --group-column or --feature-column"
+        reasons.append(f"Both files also have {some(unused)}, which {flags} can put to use.")
+    return task, reasons
+
+
+def _target_reason(data: CompetitionData) -> str:
+    encoding = data.train.encoding
+    said = f"The target is {encoding.target.kind}: {encoding.reason}."
+    if encoding.positive_is_a_guess:
+        return f"{said} {encoding.positive!r} counts as 1, since its texts share more words; --positive-label chooses."
+    return said if isinstance(encoding.target, Binary) else f"{said} --target overrides that."
+
+
+def _usual_context(data: CompetitionData) -> tuple[str, ...]:
+    texts = set(map(header_key, data.train.text_titles))
+    in_both = data.train.pairs.columns.keys() & data.test.pairs.columns.keys()
+    return tuple(title for title in CONTEXT_TITLES if title in in_both and title not in texts)
+
+
+def _unused_columns(data: CompetitionData, task: Task) -> list[str]:
+    used = [*data.train.text_titles, *data.train.label_titles, *task.columns, data.test.id_title, ""]
+    keys = set(map(header_key, used))
+    return [title for title in data.train.header if title in data.test.header and header_key(title) not in keys]
+
+
+def _check_columns(data: CompetitionData, task: Task) -> None:
+    if labels := [title for title in task.columns if header_key(title) in map(header_key, data.train.label_titles)]:
+        raise InputError(f"{some(labels)} is the label, so it cannot be a context, group or feature column too")
+    if both := [title for title in task.features if title in (*task.context, task.group)]:
+        raise InputError(f"{some(both)} cannot be both a feature column and a context or group column")
+    for name, pairs in ((data.train_name, data.train.pairs), (data.test_name, data.test.pairs)):
+        require(name, list(pairs.columns), "context", task.context)
+        require(name, list(pairs.columns), "feature", task.features)
+    if task.group and task.group not in (*data.train.pairs.columns, *data.train.text_titles):
+        raise InputError(f"{data.train_name} has no group column {task.group!r}; found {some(data.train.header, 10)}")
+    if task.group and task.group not in (*data.test.pairs.columns, *data.train.text_titles):
+        log.info(
+            f"{data.test_name} has no column {task.group!r}, which only the folds need; its pairs get an empty one"
+        )
+
+
+def with_columns(pairs: Pairs, task: Task, text_titles: Sequence[str]) -> Pairs:
+    """The pairs with the task's columns and no others. Only the training pairs need their groups."""
+    known = text_and_context_columns(pairs, task, text_titles) | dict(pairs.columns)
+    if task.group and task.group not in known:
+        known[task.group] = np.full(len(pairs), "", dtype=object)
+    return replace(pairs, columns={title: known[title] for title in task.columns})

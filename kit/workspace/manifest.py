@@ -1,0 +1,80 @@
+"""What `prepare` decided about a workspace."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from kit.core.task import Task
+from kit.data.tables import ReadOptions
+from kit.workspace.records import Record
+
+_REQUIRED = ("hashes", "split", "metric", "header", "id_position")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest(Record):
+    """An empty one stands for a workspace without data, and is false. None means that a release did not note it."""
+
+    hashes: dict[str, str] = field(default_factory=dict)  # of `train`, `test` and `folds`; every run carries them
+    pairs_hash: str | None = None  # of the training pairs alone, where `hashes` covers more of the task
+    columns_hash: str | None = None
+    rows: dict[str, int] = field(default_factory=dict)
+    stored_task: dict[str, Any] | None = None
+    split: str = ""
+    metric: str = ""
+    optimistic: list[str] | None = None  # why scores on these folds may not hold
+    competition: str | None = None
+
+    # The submission
+    header: list[str] = field(default_factory=list)
+    id_position: int = 0
+    class_positions: list[int] | None = None
+    separator: str | None = None
+    labels: list[str] | None = None
+    sample_ids: list[str] | None = None
+    has_sample_submission: bool = True
+    id_warning: str | None = None
+
+    # The files
+    sample: bool = False  # whether they are the bundled ones
+    sources: dict[str, dict[str, str]] = field(default_factory=dict)
+    read_options: dict[str, Any] = field(default_factory=dict)
+    inferred_options: list[str] = field(default_factory=list)  # those of `read_options` that the user did not give
+    positive_is_a_guess: bool = False
+    any_script: bool = False
+    has_test_ids: bool = True
+    has_train_ids: bool | None = None
+
+    @classmethod
+    def upgraded(cls, raw: dict[str, Any]) -> dict[str, Any]:
+        if "task" in raw:
+            Task.from_json(raw["task"])  # A damaged task is a damaged manifest.
+        return raw | {key: raw[key] for key in _REQUIRED} | {"stored_task": raw.get("task")}
+
+    def to_json(self) -> dict[str, Any]:
+        return {key.removeprefix("stored_"): value for key, value in super().to_json().items()}
+
+    def __bool__(self) -> bool:
+        return bool(self.header)
+
+    @property
+    def task(self) -> Task:
+        return Task.from_json(self.stored_task) if self.stored_task else Task()
+
+    @property
+    def reading(self) -> ReadOptions:
+        """How the competition's files were read."""
+        return ReadOptions(**self.read_options)
+
+    @property
+    def data_hashes(self) -> dict[str, str]:
+        """Of the pairs, whatever the task and the folds."""
+        return {"train": self.pairs_hash or self.hashes["train"], "test": self.hashes["test"]} if self.hashes else {}
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return getattr(self, key) if key in self else default
+
+    def __contains__(self, key: str) -> bool:
+        return bool(self) and getattr(self, key) is not None
+
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, key)

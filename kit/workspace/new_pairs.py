@@ -1,0 +1,131 @@
+"""Reading further files of pairs in the terms of a workspace's task: pairs to predict, and extra training pairs."""
+
+import re
+from collections import Counter
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from kit.core.console import log, some
+from kit.core.failures import InputError
+from kit.core.task import Binary, Classes, Graded, Target, Task
+from kit.data.further_columns import require
+from kit.data.garbled import sound_questions
+from kit.data.labels import PLACEHOLDERS, LabelColumn, check_grades, is_blank, is_number, label_key
+from kit.data.pair_files import label_cells, label_columns
+from kit.data.pair_ids import id_column, read_ids
+from kit.data.pairs import Pairs
+from kit.data.scripts import check_same_script
+from kit.data.tables import Column, ReadOptions, Table, TableSource, columns, read_table
+from kit.workspace.prepared import Prepared, further_columns
+
+_HIDDEN_LABEL = re.compile(r"-\d+|none|unk(nown)?")
+
+
+def read_pairs_to_predict(
+    source: TableSource, read: ReadOptions, prepared: Prepared | None, *, any_script: bool = False
+) -> tuple[list[str], Pairs]:
+    """The ids and the pairs, with their labels if the file gives them all."""
+    id_name = prepared.layout.id_title if prepared else None
+    table, pairs, column = _read(source, read, prepared, id_name=id_name or "", needs_labels=bool(read.label_column))
+    if prepared:
+        require(source, list(pairs.columns), "context", prepared.task.context)
+        require(source, list(pairs.columns), "feature", prepared.task.features)
+        if not any_script and not prepared.manifest.any_script:
+            check_same_script(prepared.train, pairs, "the training pairs", str(source))
+    if column:
+        target, (codes, expected) = _target(prepared), _codes(column, read, prepared)
+        keys = set(column.keys())
+        hidden = {key for key in keys if key not in codes and (_is_hidden(key) or len(keys) == 1)}
+        if hidden and keys != {""}:
+            (log.info if hidden == keys else log.warning)(
+                f"{table.name}: {'every' if hidden == keys else 'some'} {column.title} is {some(sorted(hidden))}, "
+                "which is taken as hidden, so there is no score"
+            )
+        elif len(keys) == 1 and len(table) > 2 and not hidden:
+            log.warning(f"{table.name}: every label is {min(keys)}; if that only means hidden, a score means nothing")
+        if not hidden:
+            pairs = _labelled(pairs, column, target, codes, expected)
+    return prepared.ids_for(pairs) if prepared and "id" not in table else read_ids(table), pairs
+
+
+def read_extra_pairs(source: TableSource, read: ReadOptions, prepared: Prepared) -> Pairs:
+    """Labelled pairs, which may all have one label and may lack the task's columns."""
+    table, pairs, column = _read(source, read, prepared, id_name=None, needs_labels=True)
+    if column is None:
+        raise InputError(f"{source} has no column for label; found {some(table.header, 10)}")
+    return _labelled(pairs, column, prepared.task.target, *_codes(column, read, prepared))
+
+
+def _read(
+    source: TableSource, given: ReadOptions, prepared: Prepared | None, *, id_name: str | None, needs_labels: bool
+) -> tuple[Table, Pairs, LabelColumn | None]:
+    """A file like the competition's needs no flags again, and neither does one with the usual headers."""
+    stored = prepared.read_options if prepared else ReadOptions()
+    further = further_columns(prepared.task if prepared else Task())
+    chosen = {name: value for name, value in asdict(given).items() if value is not None}
+    named_label = (
+        () if (stored.column_for("label") or "").isdecimal() else stored.class_columns or [stored.label_column]
+    )
+    label = stored.label_column if needs_labels and not named_label else None
+    as_prepared = replace(stored, **{"label_column": label, "encoding": None} | chosen)
+    # A header that the data was prepared by fits no file by chance, but a column's number fits any.
+    by_header = stored.first_column is not None and not stored.first_column.isdecimal()
+    faults = []
+    for options in dict.fromkeys([as_prepared, given] if by_header else [given, as_prepared]):
+        labels = label_columns(options, [str(title) for title in named_label if title], required=needs_labels)
+        ids: list[Column] = [] if id_name is None else [id_column(options, id_name)]
+        try:
+            table = read_table(source, (columns.FIRST, columns.SECOND, *ids, *labels, *further.wanted), options)
+        except InputError as fault:
+            faults.append(str(fault))
+            continue
+        found = label_cells(table, labels)
+        return table, Pairs(*sound_questions(table), columns=further.values(table)), found[0] if found else None
+    plain, *others = dict.fromkeys(faults[::-1] if by_header else faults)
+    raise InputError(". Nor can it be read as the training file was: ".join([plain, *others]))
+
+
+def _target(prepared: Prepared | None) -> Target:
+    return prepared.task.target if prepared else Binary()
+
+
+def _is_hidden(key: str) -> bool:
+    """Hubs and organisers fill a test file's label column with something that only means "not given"."""
+    return is_blank(key) or bool(_HIDDEN_LABEL.fullmatch(key))
+
+
+def _codes(column: LabelColumn, read: ReadOptions, prepared: Prepared | None) -> tuple[dict[str, float], str]:
+    """The label that each key meant in training, and what a cell is expected to hold."""
+    target, keys = _target(prepared), Counter(column.keys())
+    if isinstance(target, Graded):
+        numbers = [key for key in keys if is_number(key) and not (key in PLACEHOLDERS and target.low >= 0)]
+        return {key: float(key) for key in numbers}, f"a grade from {target.low:g} to {target.high:g}"
+    if isinstance(target, Classes):
+        return {label_key(name): code for code, name in enumerate(target.names)}, f"one of {some(target.names, 10)}"
+    stored = prepared.read_options.positive_label if prepared else None
+    if (positive := read.positive_label or stored) is None:
+        codes = {key: columns.parse_label(key) for key in keys if columns.LABEL.accepts(key)}
+        return dict(codes), "0 or 1 (for other words, give --positive-label)"
+    yes, other = label_key(positive), "the other label"
+    submitted_no, submitted_yes = map(label_key, prepared.layout.labels) if prepared else ("", "")
+    # A file may hold one label only, so a mistyped one, or the submission's 1, must not pass for the other.
+    if prepared and yes == submitted_yes:
+        others, other = [submitted_no], prepared.layout.labels[0]
+    else:
+        known = [key for key, _ in keys.most_common() if not _is_hidden(key) or (key == "-1" and yes in keys)]
+        others = [
+            key for key in known if key not in (yes, f"not {yes}", None if read.positive_label else submitted_yes)
+        ]
+    expected = f"{positive} or {other}, as in the training file (for other words, give --positive-label)"
+    return dict.fromkeys([*others[:1], f"not {yes}"], 0.0) | {yes: 1.0}, expected
+
+
+def _labelled(pairs: Pairs, column: LabelColumn, target: Target, codes: dict[str, float], expected: str) -> Pairs:
+    keys = column.keys()
+    if (bad := next((row for row, key in enumerate(keys) if key not in codes), None)) is not None:
+        raise InputError(column.fault(bad, expected))
+    labels = np.array([codes[key] for key in keys], dtype=target.label_type)
+    if isinstance(target, Graded):
+        check_grades(labels, target, column.place)
+    return replace(pairs, labels=labels)
