@@ -18,12 +18,12 @@ from unittest.mock import patch
 
 from benchmarks.growth import marked
 from kit import api
+from kit.blends.stored import load_blend
 from kit.core.console import format_table
 from kit.core.files import write_csv
 from kit.members.loading import load_model
 from kit.members.recipes import stored_text_steps
 from kit.members.saved_models import SavedModels
-from kit.workflows.blend.stored import load_blend
 from kit.workspace.layout import Workspace
 from kit.workspace.new_pairs import read_pairs_to_predict
 from kit.workspace.prepared import load_prepared

@@ -8,15 +8,15 @@ import numpy as np
 
 from kit.core.console import log
 from kit.core.failures import InputError, unknown
-from kit.core.metrics import METRICS, decide, rounded
+from kit.core.metrics import METRICS, decide_for, rounded
 from kit.data.contradictions import contradicted
 from kit.data.tables import columns, read_table
 from kit.members.member import SeedRuns, load_member, load_seeds, members_of
-from kit.members.scores import HeldOut
+from kit.members.scores import HeldOut, is_known
 from kit.models.registry import BASELINE
 from kit.workspace.blends import BlendRecord, blend_folder, load_blends, member_faults, remake_advice, unranked_reason
 from kit.workspace.layout import Workspace
-from kit.workspace.predictions import read_probabilities
+from kit.workspace.predictions import read_probabilities, titled_predictions, value_columns
 from kit.workspace.prepared import Prepared, own_train_ids
 from kit.workspace.runs import run_keys
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 PARTS = ("oof", "test")
 _ROW = replace(columns.ID, parse=columns.parse_whole_number, expected="the number of a training pair")
+_DECIDED = replace(columns.NUMBER, role="prediction", names=("prediction",))
 
 
 @dataclass(frozen=True)
@@ -117,23 +118,26 @@ class StoredPredictions:
 
     def on_test(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The test pairs' probabilities and predictions."""
+        target = self.prepared.task.target
         if name in self.blends:
             path = blend_folder(self.workspace, name) / "test.csv"
-            probabilities = read_probabilities(path, self.prepared.test_ids, "test pairs")
-            return probabilities, decide(probabilities, self.blends[name].threshold)
+            probabilities = read_probabilities(path, self.prepared.test_ids, "test pairs", target=target)
+            return probabilities, decide_for(target, probabilities, self.blends[name].threshold)
         probabilities = load_member(self.workspace, self.prepared, name).test
-        return probabilities, decide(probabilities)
+        return probabilities, target.decide(probabilities)
 
     def _blend_held_out(self, name: str) -> HeldOut:
         path, count = blend_folder(self.workspace, name) / "oof.csv", len(self.prepared.train)
-        probabilities, predictions = np.full(count, np.nan), np.zeros(count, dtype=np.int64)
+        target = self.prepared.task.target
+        probabilities, predictions = np.full((count, target.outputs), np.nan), np.zeros(count, target.label_type)
         if self.blends[name].metrics:
-            table = read_table(path, (_ROW, columns.PROBABILITY, columns.PREDICTION))
+            table = read_table(path, (_ROW, *value_columns(target), _DECIDED))
             rows = table.parse("id")
             if len(set(rows)) != self.blends[name].rows or max(rows) >= count:
                 raise InputError(f"{path} is damaged. {remake_advice(self.workspace, name)}")
-            probabilities[rows], predictions[rows] = table.parse("probability"), table.parse("label")
-        return HeldOut(probabilities, predictions)
+            probabilities[rows] = np.column_stack([table.parse(column.role) for column in value_columns(target)])
+            predictions[rows] = table.parse(_DECIDED.role)
+        return HeldOut(probabilities.reshape(target.shape(count)), predictions)
 
 
 def probabilities(workspace: Workspace, prepared: Prepared, name: str, part: str) -> "pandas.DataFrame":
@@ -141,22 +145,22 @@ def probabilities(workspace: Workspace, prepared: Prepared, name: str, part: str
 
     if part not in PARTS:
         raise unknown("part", part, PARTS)
-    stored = StoredPredictions(workspace, prepared)
+    stored, target = StoredPredictions(workspace, prepared), prepared.task.target
     stored.check_name(name)
     if part == "test":
         values, predictions = stored.on_test(name)
         ids, pairs = prepared.layout.own_ids(prepared.test_ids), prepared.test
         texts = {"id": ids, "question1": pairs.first, "question2": pairs.second}
-        return pandas.DataFrame(texts | {"probability": values, "prediction": predictions})
+        return pandas.DataFrame(texts | titled_predictions(values, target) | {"prediction": predictions})
     held_out, pairs = stored.held_out(name), prepared.train
-    covered = np.isfinite(held_out.probabilities)
+    covered = is_known(held_out.probabilities)
     return pandas.DataFrame(
         {
             "id": stored.train_ids,
             "question1": pairs.first,
             "question2": pairs.second,
             "label": pairs.labels,
-            "probability": rounded(held_out.probabilities),
+            **titled_predictions(rounded(held_out.probabilities), target),
             "prediction": pandas.Series(held_out.predictions).where(covered),
             "fold": prepared.folds,
             "contradicted": contradicted(pairs),

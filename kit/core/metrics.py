@@ -29,6 +29,11 @@ def decide(probabilities: np.ndarray, threshold: float = 0.5) -> np.ndarray:
     return probabilities.argmax(1) if probabilities.ndim == 2 else (probabilities >= threshold).astype(np.int64)
 
 
+def decide_for(target: Target, probabilities: np.ndarray, threshold: float) -> np.ndarray:
+    """As `Target.decide`, with a threshold for binary labels."""
+    return decide(probabilities, threshold) if isinstance(target, Binary) else target.decide(probabilities)
+
+
 def rounded(probabilities: np.ndarray) -> np.ndarray:
     """The values as they are stored, so that a score never differs from that of its file."""
     return np.round(np.asarray(probabilities, dtype=np.float64), DECIMALS)
@@ -154,8 +159,6 @@ class Metric:
             return nan
         return float(self.of_means(np.average(self.row_terms(labels, probabilities, predictions), 0, weights)))
 
-    quick_score = score
-
     def gain(self, value: float | None) -> float:
         """The score turned so that larger is better. A missing one is the worst."""
         if value is None or isnan(value):
@@ -265,6 +268,13 @@ def best_threshold(
     found = below[-1] - missed
     scores = _scores_of_counts(np.column_stack([missed[:, 0], found[:, 0], missed[:, 1], found[:, 1]]))[metric]
     return float(cuts[scores.argmax()])
+
+
+def one_against_rest(target: Target, labels: np.ndarray, values: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Binary labels with their scores, so that any target has an AUC: each class, or the grades above the mean."""
+    truth = target.as_predictions(labels).reshape(len(labels), -1)
+    sides = zip((truth > truth.mean(0)).astype(np.int64).T, values.reshape(len(labels), -1).T, strict=True)
+    return [(side, scores) for side, scores in sides if side.any()]
 
 
 def chance_error_of_auc(labels: np.ndarray) -> float:

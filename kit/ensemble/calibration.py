@@ -1,12 +1,15 @@
-"""Turning a blend's scores into probabilities that hold on the test set, whose share of positives may differ."""
+"""Turning a blend's scores into predictions that hold on the test set, whose share of positives may differ."""
 
-from dataclasses import dataclass
-from math import log
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kit.core.metrics import logit, sigmoid
+from kit.core.metrics import Metric, logit
+from kit.core.task import Binary
+from kit.ensemble.scales import Scale, scale_of
 
+_BINARY = scale_of(Binary())
+_BALANCING_POWERS = (0, 0.25, 0.5, 0.75, 1)
 _RATES = np.concatenate([np.geomspace(1e-4, 0.01, 40, endpoint=False), np.arange(10, 501) / 1000])
 _MOST_ROWS = 50_000
 _PULL = 2.0
@@ -14,34 +17,43 @@ _PULL = 2.0
 
 @dataclass(frozen=True)
 class Calibration:
-    """A line on the logit scale. No probability is nearer to 0 or 1 than `margin`."""
+    """A line on the target's scale, with an intercept for each class. No probability is within `margin` of 0 or 1."""
 
     slope: float = 1.0
-    intercept: float = 0.0
+    intercept: float | list[float] = 0.0
     margin: float = 1e-3
 
     @classmethod
-    def fit(cls, labels: np.ndarray, scores: np.ndarray) -> "Calibration":
-        """Platt's method, with a pull towards leaving the scores as they are, which many rows overcome."""
+    def fit(cls, labels: np.ndarray, predictions: np.ndarray, scale: Scale = _BINARY) -> "Calibration":
+        """Platt's method, with a pull towards leaving the predictions as they are, which many rows overcome."""
         from scipy.optimize import minimize
 
-        inputs, unchanged = np.column_stack([logit(scores), np.ones(len(scores))]), np.array([1.0, 0.0])
+        scores, truth, unchanged = scale.scores(predictions), scale.truth(labels), np.eye(1 + scale.target.outputs)[0]
 
         def loss_and_gradient(line: np.ndarray) -> tuple[float, np.ndarray]:
-            logits, moved = inputs @ line, line - unchanged
-            loss = np.logaddexp(0, logits).sum() - labels @ logits + _PULL * moved @ moved / 2
-            return loss / len(labels), ((sigmoid(logits) - labels) @ inputs + _PULL * moved) / len(labels)
+            fitted, moved = line[0] * scores + line[1:], line - unchanged
+            errors = scale.expected(fitted) - truth
+            gradient = np.append((errors * scores).sum(), errors.sum(0)) + _PULL * moved
+            return (scale.loss(fitted, truth) + _PULL * moved @ moved / 2) / len(labels), gradient / len(labels)
 
-        slope, intercept = minimize(loss_and_gradient, unchanged, jac=True).x.tolist()
-        return cls(slope, intercept, min(0.01, 1 / len(labels)))
+        line = minimize(loss_and_gradient, unchanged, jac=True).x
+        return cls(float(line[0]), line[1:].squeeze().tolist(), min(0.01, 1 / len(labels)))
+
+    def _moved(self, offset: np.ndarray) -> "Calibration":
+        return replace(self, intercept=(np.array(self.intercept) + offset).tolist())
 
     def shifted(self, old_rate: float, new_rate: float) -> "Calibration":
         """Bayes' rule, for pairs that look the same within each label."""
-        odds = new_rate / (1 - new_rate) * (1 - old_rate) / old_rate
-        return Calibration(self.slope, self.intercept + log(odds), self.margin)
+        return self._moved(np.diff(logit(np.array([old_rate, new_rate])))[0])
 
-    def apply(self, scores: np.ndarray) -> np.ndarray:
-        return sigmoid(self.slope * logit(scores) + self.intercept).clip(self.margin, 1 - self.margin)
+    def balanced(self, labels: np.ndarray, predictions: np.ndarray, scale: Scale, metric: Metric) -> "Calibration":
+        """What a threshold does for two classes: rare classes are favoured as far as the metric gains."""
+        rarity = -np.log((np.bincount(labels, minlength=scale.target.outputs) + 1) / len(labels))
+        tried = [self._moved(power * rarity) for power in _BALANCING_POWERS]
+        return max(tried, key=lambda line: metric.gain(metric.score(labels, line.apply(predictions, scale))))
+
+    def apply(self, predictions: np.ndarray, scale: Scale = _BINARY) -> np.ndarray:
+        return scale.predictions(self.slope * scale.scores(predictions) + np.array(self.intercept), self.margin)
 
 
 def rate_weights(labels: np.ndarray, rate: float | None) -> np.ndarray | None:

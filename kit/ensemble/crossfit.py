@@ -1,6 +1,6 @@
 """Cross-fitting: each fold is predicted by a blend that was fitted without that fold's labels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,19 +8,31 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kit.core.metrics import Bootstrap, Metric
+from kit.core.task import TARGETS, Binary, Classes, Task
 from kit.ensemble import averaging, stacking, voting
 from kit.ensemble.calibration import rate_weights
 from kit.ensemble.fitted import FittedBlend
-from kit.ensemble.inputs import BlendInputs, Fit, KnownRows
+from kit.ensemble.inputs import BlendInputs, FittedCombiner, KnownRows
 
-Method = Callable[[BlendInputs, KnownRows], Fit]
+Fitting = Callable[[BlendInputs, KnownRows], FittedCombiner]
+
+
+@dataclass(frozen=True)
+class Method:
+    fit: Fitting
+    kinds: Collection[str] = tuple(TARGETS)
+
+    def serves(self, task: Task) -> bool:
+        return task.target.kind in self.kinds
+
+
 # Simplest first: `auto` prefers the earlier one.
-METHODS: dict[str, Method] = {
-    "mean": averaging.mean,
-    "vote": voting.vote,
-    "greedy": averaging.greedy,
-    "stack": stacking.stack,
-    "graph": partial(stacking.stack, graph=stacking.GraphUse()),
+METHODS = {
+    "mean": Method(averaging.mean),
+    "vote": Method(voting.vote, (Binary.kind, Classes.kind)),
+    "greedy": Method(averaging.greedy),
+    "stack": Method(stacking.stack),
+    "graph": Method(stacking.stack_with_graph),
 }
 
 
@@ -38,7 +50,7 @@ class Blend:
 
 @dataclass(frozen=True)
 class Round:
-    """Fit on the `known` rows, and answer the `wanted` ones."""
+    """Fit on the `known` rows, and predict the `wanted` ones."""
 
     known: KnownRows
     wanted: np.ndarray
@@ -53,16 +65,16 @@ def rounds_of(labels: np.ndarray, folds: np.ndarray, test_pairs: int) -> list[Ro
 
 @dataclass(frozen=True)
 class CrossFit:
-    """A method's fit in each round. `scores` has its uncalibrated answer for every row."""
+    """A method's fit in each round. `scores` has its uncalibrated prediction for every row."""
 
     inputs: BlendInputs
     rounds: list[Round]
-    fits: list[Fit]
+    fits: list[FittedCombiner]
     scores: np.ndarray
 
     @classmethod
-    def of(cls, method: Method, inputs: BlendInputs, rounds: list[Round]) -> "CrossFit":
-        fits, scores = [], np.empty(len(inputs.pairs))
+    def of(cls, method: Fitting, inputs: BlendInputs, rounds: list[Round]) -> "CrossFit":
+        fits, scores = [], np.empty(inputs.task.target.shape(len(inputs.pairs)))
         for turn in rounds:
             fits.append(method(inputs, turn.known))
             scores[turn.wanted] = fits[-1].combiner.apply(inputs, turn.known, turn.wanted)
@@ -70,10 +82,11 @@ class CrossFit:
 
     def finish(self, rate: float | None = None) -> Blend:
         """Each round gets a calibration and a threshold of its own."""
-        probabilities, predictions = np.empty(len(self.scores)), np.empty(len(self.scores), dtype=np.int64)
+        scale = self.inputs.scale
+        probabilities, predictions = np.empty_like(self.scores), np.empty(len(self.scores), scale.target.label_type)
         for turn, fit in zip(self.rounds, self.fits, strict=True):
             fitted = FittedBlend.of(fit, self.inputs, rate)
-            probabilities[turn.wanted], predictions[turn.wanted] = fitted.finish(self.scores[turn.wanted])
+            probabilities[turn.wanted], predictions[turn.wanted] = fitted.finish(self.scores[turn.wanted], scale)
         rows, test = self.rounds[-1].known.rows, self.rounds[-1].wanted
         return Blend(rows, probabilities[rows], predictions[rows], fitted, probabilities[test], predictions[test])
 
@@ -113,6 +126,7 @@ def contributions(inputs: BlendInputs, rounds: list[Round], rate: float | None =
 
     with threadpool_limits(1):
         together = without(None)
-        taken = {name for fit in together.fits for name, weight in fit.combiner.weights.items() if weight}
+        weights = (fit.combiner.shares(inputs, fit.tuning) for fit in together.fits)
+        taken = {name for shares in weights for name, share in shares.items() if share}
         whole = merit(together)
         return {name: whole - merit(without(name)) if name in taken else 0.0 for name in inputs.members}

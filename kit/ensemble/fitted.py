@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from kit.core.metrics import best_threshold, decide, rounded
+from kit.core.metrics import best_threshold, decide_for, rounded
 from kit.ensemble.averaging import Mean
 from kit.ensemble.calibration import Calibration, rate_weights
-from kit.ensemble.inputs import BlendInputs, Combiner, Fit, KnownRows
+from kit.ensemble.inputs import BlendInputs, Combiner, FittedCombiner, KnownRows
+from kit.ensemble.scales import Scale
 from kit.ensemble.stacking import GraphUse, Stacker
 from kit.ensemble.voting import Vote
 
@@ -22,30 +23,27 @@ class FittedBlend:
     threshold: float = 0.5
 
     @classmethod
-    def of(cls, fit: Fit, inputs: BlendInputs, rate: float | None = None) -> "FittedBlend":
-        """The calibration and threshold come from the fit's trial. `rate` is the test set's share of positives."""
-        if not inputs.needs_trial:
+    def of(cls, fit: FittedCombiner, inputs: BlendInputs, rate: float | None = None) -> "FittedBlend":
+        """`rate` is the test set's share of positives."""
+        if not inputs.is_tuned:
             return cls(fit.combiner)
-        labels, trial, calibration = fit.tried.labels, fit.trial, None
+        labels, scores, scale, calibration = fit.tuning.labels, fit.tuning_scores, inputs.scale, None
+        if inputs.metric.rewards_threshold and scale.target.outputs > 1:
+            return cls(fit.combiner, Calibration(margin=0).balanced(labels, scores, scale, inputs.metric))
         if inputs.is_calibrated:
-            calibration = Calibration.fit(labels, trial)
+            calibration = Calibration.fit(labels, scores, scale)
             calibration = calibration.shifted(labels.mean(), rate) if rate else calibration
-            trial = calibration.apply(trial)
-        threshold = best_threshold(labels, rounded(trial), inputs.metric.name, rate_weights(labels, rate))
+            scores = calibration.apply(scores, scale)
+        threshold = best_threshold(labels, rounded(scores), inputs.metric.name, rate_weights(labels, rate))
         return cls(fit.combiner, calibration, threshold)
 
-    def finish(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def finish(self, scores: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
         """From the combiner's scores to probabilities, as they are stored, and predictions."""
-        probabilities = rounded(self.calibration.apply(scores) if self.calibration else scores)
-        return probabilities, decide(probabilities, self.threshold)
+        probabilities = rounded(self.calibration.apply(scores, scale) if self.calibration else scores)
+        return probabilities, decide_for(scale.target, probabilities, self.threshold)
 
-    def answer(self, inputs: BlendInputs, known: KnownRows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.finish(self.combiner.apply(inputs, known, rows))
-
-    def uses(self, seed: str) -> bool:
-        """Whether `name:seed` has a say. A stacker's trees hear every member."""
-        weights = self.combiner.weights
-        return isinstance(self.combiner, Stacker) or bool(weights.get(seed, weights.get(seed.partition(":")[0])))
+    def predict(self, inputs: BlendInputs, known: KnownRows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.finish(self.combiner.apply(inputs, known, rows), inputs.scale)
 
     def as_data(self) -> dict[str, Any]:
         kind = next(name for name, kind in _COMBINERS.items() if isinstance(self.combiner, kind))

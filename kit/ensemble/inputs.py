@@ -8,28 +8,34 @@ from typing import Protocol
 import numpy as np
 
 from kit.core.metrics import METRICS, Metric, best_threshold, decide
+from kit.core.task import Task
 from kit.data.pairs import Pairs
-from kit.data.text import token_text
+from kit.data.text import word_text
+from kit.ensemble.scales import Scale, scale_of
 from kit.features.graph import PairGraph
 from kit.features.order import PairOrder
-from kit.features.similarity import similarities
+from kit.features.sets import FeatureSets
 
 
 @dataclass(frozen=True)
 class Seed:
-    """One seed of a name. `probabilities` has a value for each row of the blend, or NaN where no run gave one."""
+    """One seed of a member. `probabilities` has a prediction for each row of the blend, or NaN where no run gave one.
+
+    `is_corrected` says that it was trained on labels that the user had corrected.
+    """
 
     name: str
     seed: int
     probabilities: np.ndarray
     public_score: float | None = None
+    is_corrected: bool = False
 
     def __str__(self) -> str:
         return f"{self.name}:{self.seed}"
 
 
 def mean_of_known(columns: np.ndarray) -> np.ndarray:
-    """The mean of each row's values that are not NaN, or NaN where there are none."""
+    """The mean of each row's columns that are not NaN, or NaN where there are none."""
     known = np.isfinite(columns).sum(1)
     return np.where(known > 0, np.nansum(columns, 1) / np.maximum(known, 1), np.nan)
 
@@ -43,10 +49,15 @@ class BlendInputs:
     training_rows: int
     metric: Metric = METRICS["accuracy"]
     is_calibrated: bool = False
-    normalise: Callable[[str], str] = token_text
+    normalise: Callable[[str], str] = word_text
+    task: Task = field(default_factory=Task)
 
     @property
-    def needs_trial(self) -> bool:
+    def scale(self) -> Scale:
+        return scale_of(self.task.target)
+
+    @property
+    def is_tuned(self) -> bool:
         """Whether a calibration or a threshold is fitted after the method."""
         return self.is_calibrated or self.metric.rewards_threshold
 
@@ -54,21 +65,17 @@ class BlendInputs:
     def members(self) -> dict[str, np.ndarray]:
         """For each name, the mean of its seeds."""
         return {
-            name: mean_of_known(np.column_stack([seed.probabilities for seed in self.seeds if seed.name == name]))
+            name: mean_of_known(np.stack([seed.probabilities for seed in self.seeds if seed.name == name], axis=1))
             for name in dict.fromkeys(seed.name for seed in self.seeds)
         }
 
     def columns(self, names: Sequence[str], rows: np.ndarray) -> np.ndarray:
-        return np.column_stack([self.members[name][rows] for name in names])
+        """The axes are rows, members and, where there are any, classes."""
+        return np.stack([self.members[name][rows] for name in names], axis=1)
 
     @cached_property
-    def _similarities(self) -> np.ndarray:
-        return np.full((len(self.pairs), similarities(self.pairs.take([])).shape[1]), np.nan, np.float32)
-
-    def similarities(self, rows: np.ndarray) -> np.ndarray:
-        new = rows[np.isnan(self._similarities[rows, 0])]
-        self._similarities[new] = similarities(self.pairs.take(new.tolist()).map_text(self.normalise))
-        return self._similarities[rows]
+    def features(self) -> FeatureSets:
+        return FeatureSets(self.pairs, self.training_rows, self.normalise)
 
     @cached_property
     def graph(self) -> PairGraph:
@@ -87,12 +94,15 @@ class KnownRows:
     labels: np.ndarray
     _merits: dict[str, float] = field(default_factory=dict, compare=False)
 
+    def take(self, places: np.ndarray) -> "KnownRows":
+        return KnownRows(self.rows[places], self.labels[places])
+
     def merit(self, probabilities: np.ndarray, metric: Metric, name: str | None = None) -> float:
         """Their score at the best threshold, with larger better. A `name`'s is worked out once."""
         if name in self._merits:
             return self._merits[name]
         predictions = decide(probabilities, best_threshold(self.labels, probabilities, metric.name))
-        merit = metric.gain(metric.quick_score(self.labels, probabilities, predictions))
+        merit = metric.gain(metric.score(self.labels, probabilities, predictions))
         if name:
             self._merits[name] = merit
         return merit
@@ -101,22 +111,21 @@ class KnownRows:
 class Combiner(Protocol):
     """A fitted method. Each is a dataclass of plain values, which JSON can hold."""
 
-    @property
-    def weights(self) -> dict[str, float]:
-        """By name, or by `name:seed`."""
-
     def apply(self, inputs: BlendInputs, known: KnownRows, rows: np.ndarray) -> np.ndarray: ...
+
+    def shares(self, inputs: BlendInputs, known: KnownRows) -> dict[str, float]:
+        """How much of its predictions is due to each name, or `name:seed`. They sum to 1."""
 
 
 @dataclass(frozen=True)
-class Fit:
-    """`trial` holds answers for the `tried` rows that are as good as those for new rows, if the inputs need one."""
+class FittedCombiner:
+    """`tuning_scores` are its output for the `tuning` rows, no better than on new rows. A calibration needs them."""
 
     combiner: Combiner
-    tried: KnownRows
-    trial: np.ndarray
+    tuning: KnownRows
+    tuning_scores: np.ndarray
 
     @classmethod
-    def of(cls, combiner: Combiner, inputs: BlendInputs, known: KnownRows) -> "Fit":
-        """For a combiner that is too simple to learn its own rows by heart."""
+    def of(cls, combiner: Combiner, inputs: BlendInputs, known: KnownRows) -> "FittedCombiner":
+        """For a combiner that is too simple to overfit."""
         return cls(combiner, known, combiner.apply(inputs, known, known.rows))

@@ -11,7 +11,6 @@ import numpy as np
 from kit.core.failures import KitError
 
 _SETTINGS = {
-    "objective": "binary",
     "learning_rate": 0.06,
     "num_leaves": 12,
     "lambda_l2": 10,
@@ -35,7 +34,7 @@ def _lightgbm() -> Any:
 
 
 def grow(features: np.ndarray, labels: np.ndarray, start: np.ndarray, settings: Mapping[str, object]) -> str:
-    """Trees that correct the logits `start`."""
+    """Trees that correct the scores `start`."""
     lightgbm = _lightgbm()
     data = lightgbm.Dataset(
         features, labels, init_score=start, params={"feature_pre_filter": False} | _ONE_QUIET_THREAD

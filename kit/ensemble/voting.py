@@ -1,43 +1,51 @@
-"""The winner's hard vote."""
+"""The hard vote, as the winner of NSURL-2019 used it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from kit.core.metrics import best_threshold, decide
-from kit.ensemble.inputs import BlendInputs, Fit, KnownRows
+from kit.ensemble.inputs import BlendInputs, FittedCombiner, KnownRows
+
+_CASTING_VOTE = 0.01
 
 
-def vote_shares(votes: np.ndarray) -> np.ndarray:
-    """The share of 1s per row, from columns in rank order. The first column's small extra weight breaks ties."""
-    weights = np.ones(votes.shape[1])
-    weights[0] += 0.01
-    return (votes @ weights / weights.sum()).clip(0, 1)
+def vote_shares(voters: Sequence[np.ndarray], cuts: Sequence[float] = ()) -> np.ndarray:
+    """Each class's share of the votes, from the voters' probabilities in rank order. Ties go to the better voter."""
+    votes = np.column_stack([decide(*voter) for voter in zip(voters, cuts or [0.5] * len(voters), strict=True)])
+    ranks = np.arange(len(voters))
+    if voters[0].ndim == 1:
+        weights = 1 + _CASTING_VOTE * (ranks == 0)
+        return votes @ weights / weights.sum()
+    # Two of several classes can tie without the first voter.
+    weights = 1 + _CASTING_VOTE / 2.0**ranks
+    return weights @ np.eye(voters[0].shape[1])[votes] / weights.sum()
 
 
 def as_probabilities(shares: np.ndarray, voters: int) -> np.ndarray:
-    """With half a vote added to each side, since a few voters who agree are not certain."""
-    return (shares * voters + 0.5) / (voters + 1)
+    """With half a vote added to each class, since a few voters who agree are not certain."""
+    classes = 2 if shares.ndim == 1 else shares.shape[1]
+    return (shares * voters + 0.5) / (voters + classes / 2)
 
 
 @dataclass(frozen=True)
 class Vote:
-    """`cuts` holds the voting seeds, best first, each with the probability from which it votes 1."""
+    """`cuts` holds the voting seeds, best first, each with the probability from which a binary one votes 1."""
 
     cuts: dict[str, float]
     gives_probabilities: bool = False
 
-    @property
-    def weights(self) -> dict[str, float]:
+    def shares(self, inputs: BlendInputs, known: KnownRows) -> dict[str, float]:
         return dict.fromkeys(self.cuts, 1 / len(self.cuts))
 
     def apply(self, inputs: BlendInputs, known: KnownRows, rows: np.ndarray) -> np.ndarray:
         seeds = {str(seed): seed.probabilities for seed in inputs.seeds}
-        shares = vote_shares(np.column_stack([decide(seeds[name][rows], cut) for name, cut in self.cuts.items()]))
+        shares = vote_shares([seeds[name][rows] for name in self.cuts], list(self.cuts.values()))
         return as_probabilities(shares, len(self.cuts)) if self.gives_probabilities else shares
 
 
-def vote(inputs: BlendInputs, known: KnownRows, top: int | None = None) -> Fit:
+def vote(inputs: BlendInputs, known: KnownRows, top: int | None = None) -> FittedCombiner:
     """Seeds are ranked by public score when all have one, else by their score on the known rows."""
     seeds, metric = inputs.seeds, inputs.metric
     if all(seed.public_score is not None for seed in seeds):
@@ -47,4 +55,4 @@ def vote(inputs: BlendInputs, known: KnownRows, top: int | None = None) -> Fit:
     cuts = {
         str(seed): best_threshold(known.labels, seed.probabilities[known.rows], metric.name) for seed in seeds[:top]
     }
-    return Fit.of(Vote(cuts, metric.needs_probabilities or inputs.is_calibrated), inputs, known)
+    return FittedCombiner.of(Vote(cuts, metric.needs_probabilities or inputs.is_calibrated), inputs, known)

@@ -19,17 +19,16 @@ _STANDARD_ERRORS = 2.5
 
 @dataclass(frozen=True)
 class GraphShift:
-    """`auc` tells the two sets apart, and is None where the pairs are too few to judge by."""
+    """`auc` tells the two sets apart. Up to `limit`, it is harmless or may be chance."""
 
-    auc: float | None = None
-    limit: float = _HARMLESS_AUC
+    auc: float
+    limit: float
 
     @classmethod
-    def measure(cls, order: PairOrder, training_rows: int, rows: np.ndarray) -> "GraphShift":
+    def measure(cls, order: PairOrder, training_rows: int, rows: np.ndarray) -> "GraphShift | None":
+        """None if the pairs are too few to judge by."""
         from sklearn.ensemble import RandomForestClassifier
 
-        if len(rows) < FEWEST_PAIRS:
-            return cls()
         graph, random = order.graph, np.random.default_rng(0)
         parts = [random.permutation(part)[:_MOST_PAIRS] for part in (np.arange(training_rows), rows)]
         is_new, chosen = np.repeat([0, 1], list(map(len, parts))), np.concatenate(parts)
@@ -41,7 +40,7 @@ class GraphShift:
         half = random.integers(2, size=len(graph.texts))[ends[np.arange(len(ends)), degrees.argmax(1)]] == 1
         for seen in (half, ~half):
             if len(np.unique(is_new[seen])) < 2:
-                return cls()
+                return None
             forest = RandomForestClassifier(20, min_samples_leaf=20, max_leaf_nodes=32, random_state=0)
             shares = forest.fit(features[seen], is_new[seen]).predict_proba(features[~seen])[:, 1]
             scores[~seen] = shares / is_new[seen].mean()
@@ -50,4 +49,4 @@ class GraphShift:
 
     @property
     def is_unlike(self) -> bool:
-        return self.auc is not None and self.auc > self.limit
+        return self.auc > self.limit

@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from kit.core.metrics import METRICS, decide, logit
+from kit.core.metrics import METRICS, chance_error_of_auc, one_against_rest
+from kit.core.task import Target
 from kit.workspace.prepared import Prepared
 
 # In a fold of fewer rows, one predicted class can be chance.
@@ -12,33 +13,33 @@ _ROWS_TO_SHOW_COLLAPSE = 50
 _LABELS_TO_SHOW_RANKING = 20
 # In logits.
 _FLAT_SPAN = 0.5
+# As a share of the range of grades. Two different labels are further apart.
+_NARROW_SPAN = 0.1
 
 
-def _gives_one_class(probabilities: np.ndarray) -> bool:
-    return len(np.unique(decide(probabilities))) == 1
+def _says_one_thing(target: Target, predictions: np.ndarray) -> bool:
+    return np.ptp(target.scaled(target.decide(predictions))) < _NARROW_SPAN
 
 
-def _is_flat(probabilities: np.ndarray) -> bool:
-    return _gives_one_class(probabilities) and np.ptp(logit(probabilities)) < _FLAT_SPAN
+def _is_flat(target: Target, predictions: np.ndarray) -> bool:
+    return _says_one_thing(target, predictions) and np.ptp(target.logits(predictions), axis=0).max() < _FLAT_SPAN
 
 
-def _is_chance(labels: np.ndarray, probabilities: np.ndarray) -> bool:
-    """One class, and a ranking that chance explains. With rare positives, one class alone means nothing."""
-    rarer = np.bincount(labels, minlength=2).min()
-    if not _gives_one_class(probabilities) or not rarer:
+def _is_chance(target: Target, labels: np.ndarray, predictions: np.ndarray) -> bool:
+    """One decision, and a ranking that chance explains. With rare positives, one decision alone means nothing."""
+    if not _says_one_thing(target, predictions) or not (sides := one_against_rest(target, labels, predictions)):
         return False
-    chance_error = ((len(labels) + 1) / (12 * rarer * (len(labels) - rarer))) ** 0.5
-    ranks = METRICS["auc"].quick_score(labels, probabilities) > 0.5 + min(3 * chance_error, 0.25)
-    return not ranks and (rarer >= _LABELS_TO_SHOW_RANKING or _is_flat(probabilities))
+    if any(METRICS["auc"].score(*side) > 0.5 + min(3 * chance_error_of_auc(side[0]), 0.25) for side in sides):
+        return False
+    return max(np.bincount(side).min() for side, _ in sides) >= _LABELS_TO_SHOW_RANKING or _is_flat(target, predictions)
 
 
 def has_collapsed(prepared: Prepared, folds: Collection[int | None], out_of_fold: np.ndarray, test: np.ndarray) -> bool:
     """Overall, or in one sizeable run."""
-    labels, covered = prepared.train.labels, np.isfinite(out_of_fold)
-    if not covered.any():
-        return _is_flat(test)
-    if None in folds and len(test) >= _ROWS_TO_SHOW_COLLAPSE and _is_flat(test):
+    target, parts = prepared.task.target, [prepared.rows_in(fold) for fold in folds if fold is not None]
+    if not parts:
+        return _is_flat(target, test)
+    if None in folds and len(test) >= _ROWS_TO_SHOW_COLLAPSE and _is_flat(target, test):
         return True
-    parts = [prepared.rows_in(fold) for fold in folds if fold is not None]
-    judged = [rows for rows in parts if len(rows) >= _ROWS_TO_SHOW_COLLAPSE] + [np.flatnonzero(covered)]
-    return any(_is_chance(labels[rows], out_of_fold[rows]) for rows in judged)
+    judged = [rows for rows in parts if len(rows) >= _ROWS_TO_SHOW_COLLAPSE] + [np.concatenate(parts)]
+    return any(_is_chance(target, prepared.train.labels[rows], out_of_fold[rows]) for rows in judged)

@@ -1,14 +1,13 @@
 """A member is the runs that share a name. Which of them count is decided here, and nowhere else."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from kit.core.metrics import rounded
-from kit.ensemble.inputs import Seed
 from kit.members.collapse import has_collapsed
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
@@ -70,10 +69,6 @@ class SeedRuns:
     @cached_property
     def test(self) -> np.ndarray:
         return np.mean([run.test(self.prepared) for run in self.predicting_runs], axis=0)
-
-    def as_seed(self, public_scores: Mapping[str, float] | None = None) -> Seed:
-        predictions = np.concatenate([self.out_of_fold, self.test])
-        return Seed(self.name, self.seed, predictions, (public_scores or {}).get(str(self)))
 
     @cached_property
     def collapsed(self) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from kit.core.failures import InputError
 from kit.core.files import hash_values, read_json, staged, write_bytes, write_json
+from kit.core.task import Target
 from kit.workspace.layout import DamagedRecord, Workspace, check_name, is_name
 from kit.workspace.predictions import write_probabilities
 from kit.workspace.records import Record, load_record
@@ -48,9 +49,11 @@ class BlendRecord(Record):
     graph_used: bool = False
     # The members that a stacker read though they were trained on corrected labels.
     stacked_corrections: list[str] | None = None
+    # The added members that were used only because the user named them.
+    untrusted: list[str] = field(default_factory=list)
     optimistic: list[str] = field(default_factory=list)
     # The chain of text steps under which two questions count as one.
-    text_steps: str = "tokens"
+    text_steps: str = "words"
     # Fingerprints of the user's feature columns, and of each member's runs.
     features: dict[str, str] = field(default_factory=dict)
     runs: dict[str, dict[str, str]] | None = None
@@ -59,7 +62,8 @@ class BlendRecord(Record):
     @classmethod
     def upgraded(cls, raw: dict[str, Any]) -> dict[str, Any]:
         shares = {} if raw["method"] in _STACKERS else by_name(dict(raw.get("weights", {})))
-        return {"shares": shares, "graph_used": raw["method"] == "graph"} | raw
+        steps = "tokens" if "runs" in raw else "folded"
+        return {"shares": shares, "graph_used": raw["method"] == "graph", "text_steps": steps} | raw
 
     @property
     def score(self) -> float | None:
@@ -114,8 +118,9 @@ class BlendFiles:
     record: BlendRecord
     submission: bytes
     test: tuple[Sequence[str], np.ndarray]
-    out_of_fold: tuple[Sequence[object], np.ndarray, np.ndarray] = ((), np.empty(0), np.empty(0))
-    fitted: dict[str, Any] | None = None
+    out_of_fold: tuple[Sequence[object], np.ndarray, np.ndarray]
+    fitted: dict[str, Any] | None
+    target: Target
 
 
 def write_blend(workspace: Workspace, name: str, files: BlendFiles) -> BlendRecord:
@@ -123,8 +128,8 @@ def write_blend(workspace: Workspace, name: str, files: BlendFiles) -> BlendReco
     record = replace(files.record, name=name, sha256=hashlib.sha256(files.submission).hexdigest())
     with staged(workspace.submission(name)) as submission, staged(blend_folder(workspace, name)) as draft:
         write_bytes(submission, files.submission)
-        write_probabilities(draft / "oof.csv", *files.out_of_fold)
-        write_probabilities(draft / "test.csv", *files.test)
+        write_probabilities(draft / "oof.csv", *files.out_of_fold, target=files.target)
+        write_probabilities(draft / "test.csv", *files.test, target=files.target)
         if files.fitted:
             write_json(draft / _FITTED, files.fitted)
             record = replace(record, fitted_sha256=hash_values(files.fitted))
@@ -235,6 +240,8 @@ def unranked_reason(record: BlendRecord, hashes: Mapping[str, str], training_row
         return f"scored on {record.rows:,} of {training_rows:,} pairs"
     if record.positive_rate:
         return f"scored at a positive rate of {record.positive_rate:.3f}"
+    if record.untrusted:
+        return f"the score of {record.untrusted[0]} does not hold on the test pairs"
     if record.stacked_corrections:
         return "a stack over corrected labels, which flatter its score"
     return None

@@ -15,7 +15,7 @@ from kit.data.tables import ReadOptions, columns, read_table
 _BINARY = Binary()
 
 
-def _value_columns(target: Target) -> list[columns.Column]:
+def value_columns(target: Target) -> list[columns.Column]:
     if isinstance(target, Classes):
         titles = [f"probability_{name}" for name in target.names]
         return [replace(columns.PROBABILITY, role=title, names=(title,)) for title in titles]
@@ -26,7 +26,7 @@ def _value_columns(target: Target) -> list[columns.Column]:
 
 def titled_predictions(values: np.ndarray, target: Target) -> dict[str, np.ndarray]:
     """By their title in files and frames: `probability`, `grade`, or `probability_NAME` for each class."""
-    titles = [column.role for column in _value_columns(target)]
+    titles = [column.role for column in value_columns(target)]
     return dict(zip(titles, values.reshape(len(values), target.outputs).T, strict=True))
 
 
@@ -61,7 +61,7 @@ def _as_written(path: Path, ids: Sequence[str], wanted: list[columns.Column]) ->
 def read_probabilities(
     path: Path, ids: Sequence[str], described: str, options: ReadOptions | None = None, target: Target = _BINARY
 ) -> np.ndarray:
-    wanted = _value_columns(target)
+    wanted = value_columns(target)
     if options is not None or (values := _as_written(path, ids, wanted)) is None:
         table = read_table(path, (columns.ID, *wanted), options)
         values = np.array([table.parse(column.role) for column in wanted])[:, table.order_of(ids, described)]

@@ -61,3 +61,12 @@ def test_no_cut_beats_the_best_threshold(rows, metric):
     labels, probabilities = map(np.array, zip(*rows, (0, 0.3), (1, 0.3), strict=True))
     best = score(labels, decide(probabilities, best_threshold(labels, probabilities, metric)))[metric]
     assert all(best >= score(labels, decide(probabilities, cut))[metric] - 1e-12 for cut in [0.5, *probabilities])
+
+
+def test_intervals_resample_groups():
+    labels, predictions = np.ones(2000, int), np.arange(2000) // 100 % 2
+    widths = [
+        np.ptp(Bootstrap(labels, groups).describe(predictions)["accuracy_interval"])
+        for groups in (np.arange(2000), np.arange(2000) // 100)
+    ]
+    assert widths == pytest.approx([3.92 * 0.5 / 2000**0.5, 3.92 * 0.5 / 20**0.5], rel=0.15)

@@ -89,16 +89,6 @@ def test_a_perfect_member_below_one_half_has_not_collapsed(here):
     assert result.metrics["f1"] == on_test(result, truth, "f1") == 1
 
 
-def test_predictions_that_are_too_good_mark_the_blends_that_use_them(trained):
-    labels, test = toys.prepared().train.labels, np.tile([0.2, 0.8], 65)
-    toys.add_member("seen", 0.2 + 0.6 * labels, test)
-    toys.add_member("fair", 0.2 + 0.6 * np.abs(labels - (np.arange(545) % 20 == 0)), test)
-    assert "seen:0 may not be out of fold" in str(api.blend(method="greedy", name="doubted"))
-    assert "out of fold" not in str(api.blend(method="greedy", exclude="seen"))
-    assert len(toys.read_json("blends/doubted/blend.json")["optimistic"]) == 1
-    assert "may not be out of fold" in str(api.leaderboard())
-
-
 def test_files_of_probabilities_are_averaged_and_a_vote_is_a_stated_conversion(here):
     compete(here, "logloss", train=40, test=2)
     first = toys.write_csv("a.csv", ["QuestionPairID", "Prediction"], [("t0", 0.9), ("t1", 0.0)])

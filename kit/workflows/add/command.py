@@ -1,4 +1,4 @@
-"""Reading the two files, saying what is doubtful about them, and storing a run for each fold."""
+"""Reading the two files, checking them, and storing a run for each fold."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from kit.blends.screening import Screen
 from kit.core.failures import InputError
-from kit.core.metrics import METRICS, decide, rounded
+from kit.core.metrics import METRICS, rounded, shown_metrics
 from kit.core.results import Result
 from kit.core.settings import check_seed
 from kit.data.folds import FOLD
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
 from kit.members.member import load_seeds
 from kit.workflows.add import joining, scales
-from kit.workflows.blend.doubts import too_good
 from kit.workspace.layout import DamagedRecord, Workspace, check_name
 from kit.workspace.prepared import Prepared, own_train_ids
 from kit.workspace.runs import (
@@ -27,6 +27,8 @@ from kit.workspace.runs import (
     undo_unfinished_publishing,
     write_run,
 )
+
+_ROWS_TO_VARY = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,29 +48,41 @@ def add(workspace: Workspace, prepared: Prepared, options: AddOptions) -> Result
     check_seed(options.seed)
     notes: list[str] = []
     out_of_fold, test = _read(workspace, prepared, options, notes)
-    doubts = scales.differing_scales(options.name, out_of_fold, test)
+    _check_folds_vary(options, prepared, out_of_fold)
     files = {"oof": options.oof, "test": options.test}
     record = RunRecord(
         recipe={"model": EXTERNAL, "settings": {}},
         hashes=prepared.hashes,
         external=True,
         files={part: str(source) for part, source in files.items() if isinstance(source, Path)},
-        optimistic=doubts,
     )
     rows = _store(workspace, prepared, options, out_of_fold, test, record)
     if METRICS[prepared.metric].rewards_threshold:
-        notes.append("These scores cut the probabilities at 0.5; `blend` fits the threshold.")
-    doubts = [*doubts, *_doubts_beside_the_others(workspace, prepared, f"{options.name}:{options.seed}")]
-    return Result(rows, [*notes, *(f"Warning: {doubt}" for doubt in doubts), f"Next: {workspace.command('blend')}"])
+        notes.append("These scores take the most likely label; `blend` tunes that for the metric.")
+    if fault := _fault(workspace, prepared, f"{options.name}:{options.seed}"):
+        notes.append(f"Warning: {fault} So `blend` leaves it out. Mend its files, and add them again with --force.")
+    return Result(rows, [*notes, f"Next: {workspace.command('blend')}"])
 
 
-def _doubts_beside_the_others(workspace: Workspace, prepared: Prepared, member: str) -> list[str]:
-    """They are not stored, since every blend judges anew beside the members that it has by then."""
+def _check_folds_vary(options: AddOptions, prepared: Prepared, out_of_fold: np.ndarray) -> None:
+    """An array of zeros that a loop over the folds did not fill looks like this."""
+    for fold in prepared.fold_numbers:
+        rows = prepared.rows_in(fold)
+        is_constant = not np.ptp(out_of_fold[rows], axis=0).any()
+        if is_constant and len(rows) >= _ROWS_TO_VARY and np.ptp(prepared.train.labels[rows]):
+            raise InputError(
+                f"{options.oof}: all {len(rows):,} pairs of fold {fold} have the same prediction, so that fold's "
+                "model failed or was never run. Predict the fold again"
+            )
+
+
+def _fault(workspace: Workspace, prepared: Prepared, member: str) -> str | None:
+    """It is not stored, since every blend judges anew beside the members that it has by then."""
     (added,) = load_seeds(workspace, prepared, [member])
     try:
-        return too_good(added, load_seeds(workspace, prepared))
+        return Screen(prepared, load_seeds(workspace, prepared)).fault(added)
     except InputError:  # Another member is damaged, which `blend` will say.
-        return too_good(added, [added])
+        return Screen(prepared, [added]).fault(added)
 
 
 def _read(
@@ -128,16 +142,17 @@ def _store(
     test: np.ndarray,
     record: RunRecord,
 ) -> list[dict[str, Any]]:
-    rows, drafts = [], {}
+    rows, drafts, target = [], {}, prepared.task.target
     with workspace.lock(options.name):
         undo_unfinished_publishing(workspace, options.name)
         replaced = _replaced_runs(workspace, prepared, options)
         for fold in prepared.fold_numbers:
             key, held_out = RunKey(options.name, options.seed, fold), prepared.rows_in(fold)
             drafts[key] = key.draft_folder(workspace, EXTERNAL)
-            scores = prepared.bootstrap(held_out).describe(decide(out_of_fold[held_out]), out_of_fold[held_out])
-            write_run(drafts[key], key, prepared, out_of_fold[held_out], test, replace(record, metrics=scores))
-            shown = {metric: scores[metric] for metric in ("accuracy", "f1", prepared.metric)}
+            values = out_of_fold[held_out]
+            scores = prepared.bootstrap(held_out).describe(target.decide(values), values)
+            write_run(drafts[key], key, prepared, values, test, replace(record, metrics=scores))
+            shown = {metric: scores[metric] for metric in shown_metrics(target, prepared.metric)}
             rows.append({"name": key.name, "seed": key.seed, "fold": fold} | shown)
         publish_together(workspace, drafts, replaced)
     return rows

@@ -4,17 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from kit.core.metrics import METRICS
+from kit.core.metrics import METRICS, chance_error_of_auc
 from kit.data.tables import Table, columns
 from kit.workspace.prepared import Prepared
 from kit.workspace.submissions import SubmissionLayout, label_key
 
 PREDICTED = replace(columns.PREDICTION, parse=str, required=False)
-_LEAST_RATIO_OF_SPANS = 0.75
-_LEAST_CHANCE = 0.01
-# From the nearest out-of-fold prediction, as a share of their span.
-_MOST_DISTANCE = 0.2
-_MOST_GAP_IN_SURENESS = 0.12
 
 
 def _labels_beside_confidences(table: Table, layout: SubmissionLayout) -> np.ndarray | None:
@@ -52,8 +47,7 @@ def are_of_the_other_label(out_of_fold: np.ndarray, prepared: Prepared, notes: l
     """With --positive-label, a teammate may have scored either label, and only the ranking shows which."""
     labels = prepared.train.labels
     auc = METRICS["auc"].score(labels, out_of_fold)
-    chance_error = ((len(labels) + 1) / (12 * np.prod(np.bincount(labels)))) ** 0.5
-    if auc >= 0.5 - 2 * chance_error:
+    if auc >= 0.5 - 2 * chance_error_of_auc(labels):
         return False
     negative, positive = prepared.layout.labels
     if prepared.read_options.positive_label is not None:
@@ -64,30 +58,3 @@ def are_of_the_other_label(out_of_fold: np.ndarray, prepared: Prepared, notes: l
         f"so they may be the probabilities of the label {negative} and not of {positive}."
     )
     return False
-
-
-def _is_narrower(values: np.ndarray, others: np.ndarray) -> bool:
-    """Whether `values` span less than `others`, and are not just a few of their like that happen to lie close."""
-    count, edge = len(values), 1 / (len(values) + 1)
-    # Where the extremes of so many of the others would lie.
-    low, high = np.quantile(others, [edge, 1 - edge])
-    if np.ptp(values) >= _LEAST_RATIO_OF_SPANS * (high - low):
-        return False
-    share = (np.sum((others >= values.min()) & (others <= values.max())) + 1) / (len(others) + 1)
-    chance_of_lying_so_close = count * share ** (count - 1) - (count - 1) * share**count
-    farthest = max(np.abs(others - end).min() for end in (values.min(), values.max()))
-    return bool(chance_of_lying_so_close < _LEAST_CHANCE or farthest > _MOST_DISTANCE * (high - low))
-
-
-def differing_scales(name: str, out_of_fold: np.ndarray, test: np.ndarray) -> list[str]:
-    """A blend applies to the test predictions what it learnt from the others, so both need one scale."""
-    sureness = [np.abs(values - 0.5).mean() for values in (out_of_fold, test)]
-    by_chance = 4 * np.abs(out_of_fold - 0.5).std() * (1 / len(test) + 1 / len(out_of_fold)) ** 0.5
-    if _is_narrower(test, out_of_fold) or np.ptp(out_of_fold) < _LEAST_RATIO_OF_SPANS * np.ptp(test):
-        spans = [f"from {values.min():.3g} to {values.max():.3g}" for values in (out_of_fold, test)]
-        seen = f"run {spans[0]} out of fold, but {spans[1]} on the test pairs"
-    elif abs(sureness[0] - sureness[1]) > max(_MOST_GAP_IN_SURENESS, by_chance):
-        seen = f"lie on average {sureness[0]:.2f} from 0.5 out of fold, but {sureness[1]:.2f} on the test pairs"
-    else:
-        return []
-    return [f"The scales of {name}'s two files differ: its predictions {seen}, so its score may not hold there."]

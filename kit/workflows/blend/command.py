@@ -1,66 +1,40 @@
 """`blend`: select the members, fit the methods, store the chosen one, and say what was done."""
 
-from typing import Any
+from typing import overload
 
+from kit.blends.fitting import as_seed, fit_methods
+from kit.blends.selection import select_seeds
+from kit.blends.stored import files_of
+from kit.core.metrics import METRICS
 from kit.core.results import BlendResult
-from kit.members.member import SeedRuns
 from kit.tracking import ledger
 from kit.workflows.blend import summary
-from kit.workflows.blend.doubts import reasons_for_doubt
-from kit.workflows.blend.fitting import Contest, fit_methods
-from kit.workflows.blend.members import select_seeds
 from kit.workflows.blend.options import BlendOptions
-from kit.workflows.blend.stored import save_blend
-from kit.workspace.blends import BlendFiles, BlendRecord, run_fingerprint
+from kit.workflows.blend.saving import save_blend
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
-from kit.workspace.records import upgrade
 
 
-def blend(workspace: Workspace, prepared: Prepared, options: BlendOptions) -> BlendResult:
+@overload
+def blend(workspace: Workspace, prepared: Prepared, options: BlendOptions) -> BlendResult: ...
+@overload
+def blend(
+    workspace: Workspace, prepared: Prepared, options: BlendOptions, to_beat: float | None
+) -> BlendResult | None: ...
+def blend(
+    workspace: Workspace, prepared: Prepared, options: BlendOptions, to_beat: float | None = None
+) -> BlendResult | None:
+    """Nothing is written if the cross-validated score is worse than `to_beat`."""
     options.check(workspace)
-    seeds, notes = select_seeds(workspace, prepared, options.runs, options.exclude)
+    options.check_task(prepared.task)
+    selection = select_seeds(workspace, prepared, options.runs, options.exclude)
     public_scores = ledger.public_scores_of_seeds(workspace)
-    contest = fit_methods(prepared, [seed.as_seed(public_scores) for seed in seeds], options)
-    files = _files(contest, _record(workspace, contest, seeds))
-    notes = summary.notes(contest, options, notes, files.record.optimistic)
+    seeds = [as_seed(seed, public_scores.get(str(seed))) for seed in selection.seeds]
+    comparison = fit_methods(prepared, seeds, options)
+    files, metric = files_of(workspace, comparison, selection), METRICS[prepared.metric]
+    if metric.gain(files.record.score) < metric.gain(to_beat):
+        return None
+    notes = summary.notes(comparison, files.record, options, selection.notes)
     result = save_blend(workspace, files, options)
-    result.rows, result.notes = summary.method_rows(contest), notes + result.notes
+    result.rows, result.notes = summary.method_rows(comparison), notes + result.notes
     return result
-
-
-def _record(workspace: Workspace, contest: Contest, seeds: list[SeedRuns]) -> dict[str, Any]:
-    prepared, method, fitted = contest.prepared, contest.method, contest.chosen.fitted
-    return {
-        "method": method,
-        "members": [str(seed) for seed in seeds],
-        "metrics": contest.metrics[method],
-        "text_only_metrics": contest.metrics["stack" if method == "graph" else method],
-        "compared": contest.metrics,
-        "rows": len(contest.rows),
-        "metric": prepared.metric,
-        "split": prepared.split,
-        "hashes": prepared.hashes,
-        "weights": fitted.combiner.weights,
-        "threshold": fitted.threshold,
-        "positive_rate": contest.rate,
-        "optimistic": reasons_for_doubt(prepared, seeds, fitted),
-        "runs": {
-            str(seed): {run.key.part: run_fingerprint(workspace, run.key) for run in seed.runs.values()}
-            for seed in seeds
-        },
-    }
-
-
-def _files(contest: Contest, record: dict[str, Any]) -> BlendFiles:
-    chosen, ids = contest.chosen, contest.prepared.test_ids
-    fitted = {"blend": chosen.fitted.as_data()}
-    if contest.method == "graph":
-        fitted["text_only"] = contest.blends["stack"].fitted.as_data()
-    return BlendFiles(
-        upgrade(record, BlendRecord),
-        contest.prepared.layout.content(ids, chosen.test, chosen.test_predictions),
-        (ids, chosen.test),
-        (chosen.rows.tolist(), chosen.probabilities, chosen.predictions),
-        fitted,
-    )

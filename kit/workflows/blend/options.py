@@ -1,16 +1,17 @@
-"""What `blend` is asked for, and which methods that allows."""
+"""What `blend` is asked for."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from kit.blends.fitting import BlendRequest
 from kit.core.failures import InputError, unknown
+from kit.core.task import Binary, Task
 from kit.ensemble.crossfit import METHODS
 from kit.tracking import ledger
 from kit.workspace.blends import check_free
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import Prepared
 
 
 def parse_rate(value: Any) -> float | str | None:
@@ -23,21 +24,11 @@ def parse_rate(value: Any) -> float | str | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BlendOptions:
+class BlendOptions(BlendRequest):
     runs: Sequence[str] = ()
     exclude: Sequence[str] = ()
-    method: str = "auto"
-    top: int | None = None
-    text_only: bool = False
-    positive_rate: float | str | None = None
     name: str | None = None
     force: bool = False
-    # `auto --budget` narrows the methods when time is short.
-    among: Sequence[str] = tuple(METHODS)
-
-    @property
-    def given_rate(self) -> float | None:
-        return None if isinstance(self.positive_rate, str) else self.positive_rate
 
     def check(self, workspace: Workspace) -> None:
         if self.method not in ("auto", *METHODS):
@@ -49,8 +40,8 @@ class BlendOptions:
         check_free(workspace, self.name, force=self.force)
         ledger.read(workspace)  # A damaged ledger stops the blend before it writes anything.
 
-    def methods(self, prepared: Prepared) -> list[str]:
-        if self.method != "auto":
-            return ["stack", "graph"] if self.method == "graph" else [self.method]
-        without_graph = self.text_only or prepared.links.too_few_for_the_graph
-        return [name for name in self.among if name != "graph" or not without_graph]
+    def check_task(self, task: Task) -> None:
+        if not METHODS["vote"].serves(task) and (self.method == "vote" or self.top):
+            raise InputError("a vote needs labels, and this competition has grades; use --method mean or greedy")
+        if self.positive_rate is not None and not isinstance(task.target, Binary):
+            raise InputError("--positive-rate is for competitions with two labels")

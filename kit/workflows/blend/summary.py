@@ -4,84 +4,105 @@ from typing import Any
 
 import numpy as np
 
+from kit.blends.fitting import MethodComparison
 from kit.core.console import format_table
-from kit.core.metrics import describe_difference, format_interval
+from kit.core.metrics import describe_difference, format_interval, shown_metrics
 from kit.ensemble import crossfit
-from kit.members.scores import held_out_scores, shown_metrics
-from kit.workflows.blend.fitting import Contest
+from kit.ensemble.stacking import stacked_names
+from kit.members.scores import held_out_scores
 from kit.workflows.blend.options import BlendOptions
 from kit.workflows.prepare import SAMPLE_NOTICE
+from kit.workspace.blends import BlendRecord
 
 _GRAPH_CAVEAT = "The graph uses how this data set's pairs share questions; its score says nothing about reading them."
+_LEGEND = "share: how much of the blend's predictions is due to a member. adds: what greedy loses without it."
 
 
-def method_rows(contest: Contest) -> list[dict[str, Any]]:
-    metric = contest.prepared.metric
+def method_rows(comparison: MethodComparison) -> list[dict[str, Any]]:
+    prepared = comparison.prepared
     return [
         {
             "method": name,
             "uses": "text and graph" if name == "graph" else "text only",
-            **{shown: metrics.get(shown) for shown in shown_metrics(contest.prepared)},
-            f"95% interval of {metric}": format_interval(metrics, metric) if metrics else None,
-            "chosen": "*" if name == contest.method else "",
+            **{shown: metrics.get(shown) for shown in shown_metrics(prepared.task.target, prepared.metric)},
+            f"95% interval of {prepared.metric}": format_interval(metrics, prepared.metric) if metrics else None,
+            "chosen": "*" if name == comparison.submitted else "",
         }
-        for name, metrics in contest.metrics.items()
+        for name, metrics in comparison.metrics.items()
     ]
 
 
-def notes(contest: Contest, options: BlendOptions, on_members: list[str], doubts: list[str]) -> list[str]:
+def notes(comparison: MethodComparison, record: BlendRecord, options: BlendOptions, on_members: list[str]) -> list[str]:
     return [
-        _member_table(contest),
+        _member_table(comparison, record),
+        _LEGEND,
         "",
         *on_members,
-        *_on_methods(contest, options),
-        *_on_the_rate(contest, options),
-        *_comparison(contest),
-        *(f"Warning: {doubt}" for doubt in doubts),
-        *([SAMPLE_NOTICE] if contest.prepared.manifest.get("sample") else []),
+        *_on_methods(comparison, options),
+        *_on_corrections(comparison, record),
+        *_on_the_graph(comparison),
+        *_on_the_rate(comparison, options),
+        *_best_two(comparison),
+        *(f"Warning: {reason}" for reason in record.optimistic),
+        *([SAMPLE_NOTICE] if comparison.prepared.manifest.get("sample") else []),
     ]
 
 
-def _member_table(contest: Contest) -> str:
-    inputs, prepared, lines = contest.inputs, contest.prepared, []
-    adds = crossfit.contributions(inputs, contest.rounds, contest.rate) if contest.rounds else {}
-    weights = contest.chosen.fitted.combiner.weights
+def _member_table(comparison: MethodComparison, record: BlendRecord) -> str:
+    inputs, prepared, lines = comparison.inputs, comparison.prepared, []
+    adds = crossfit.contributions(inputs, comparison.rounds, comparison.rate) if comparison.rounds else {}
     for name, column in inputs.members.items():
         scores = held_out_scores(prepared, column[: len(prepared.train)])
         seeds = ",".join(str(seed.seed) for seed in inputs.seeds if seed.name == name)
-        weight = float(sum(value for key, value in weights.items() if key.partition(":")[0] == name))
-        lines.append([name, seeds, *scores.values(), weight, f"{adds[name]:+.4f}" if adds else None])
-    return format_table(["member", "seeds", *shown_metrics(prepared), "weight", "adds"], lines)
+        share = f"{record.shares.get(name, 0):.0%}"
+        lines.append([name, seeds, *scores.values(), share, f"{adds[name]:+.4f}" if adds else None])
+    return format_table(["member", "seeds", *scores, "share", "adds"], lines)
 
 
-def _on_methods(contest: Contest, options: BlendOptions) -> list[str]:
-    prepared, voters, said = contest.prepared, len(contest.inputs.seeds), []
+def _on_methods(comparison: MethodComparison, options: BlendOptions) -> list[str]:
+    prepared, voters, said = comparison.prepared, len(comparison.inputs.seeds), []
     if options.top and options.top > voters:
         said.append(f"--top is {options.top}, but only {voters} seed(s) can vote.")
-    if options.method == "auto" and not options.text_only and prepared.links.too_few_for_the_graph:
-        said.append("The pair graph was not tried: too few test pairs share questions with the training pairs.")
-    if contest.method == "vote" and contest.inputs.metric.needs_probabilities:
-        said.append(f"{prepared.metric} needs probabilities, so the vote's share of 1s was converted into one.")
-    if not contest.rounds:
-        folds = ", ".join(map(str, np.unique(prepared.folds[contest.rows])))
-        covered = f"Its score covers {len(contest.rows):,} of {len(prepared.train):,} rows: fold(s) {folds}."
+    if comparison.submitted == "vote" and comparison.inputs.metric.needs_probabilities:
+        said.append(f"{prepared.metric} needs probabilities, so the shares of the votes were converted into some.")
+    if not comparison.rounds:
+        folds = ", ".join(map(str, np.unique(prepared.folds[comparison.rows])))
+        covered = f"Its score covers {len(comparison.rows):,} of {len(prepared.train):,} rows: fold(s) {folds}."
         said.append(
-            f"No member has all folds, so this is a plain {contest.method} and nothing is fitted. "
-            + (covered if len(contest.rows) else "No held-out row is covered, so it has no score.")
+            f"No member has all folds, so this is a plain {comparison.method} and nothing is fitted. "
+            + (covered if len(comparison.rows) else "No held-out row is covered, so it has no score.")
         )
     return said
 
 
-def _on_the_rate(contest: Contest, options: BlendOptions) -> list[str]:
-    training, said = contest.prepared.train.labels.mean(), []
-    if estimate := contest.estimate:
+def _on_corrections(comparison: MethodComparison, record: BlendRecord) -> list[str]:
+    why = "trained on corrected labels, from which a stacker can read held-out ones"
+    if record.stacked_corrections:
+        return [f"Every member was {why}. So this score is not ranked with the others."]
+    stacked = stacked_names(comparison.inputs)
+    left_out = [name for name in comparison.inputs.members if name not in stacked and "stack" in comparison.blends]
+    return [f"The stackers leave out {name}: it was {why}." for name in left_out]
+
+
+def _on_the_graph(comparison: MethodComparison) -> list[str]:
+    if not comparison.graph_objection:
+        return [_GRAPH_CAVEAT] if comparison.method == "graph" else []
+    said = f"The pair graph is not used: {comparison.graph_objection}."
+    if comparison.method == "graph":
+        said += f" So the submission and its score are those of {comparison.text_method}. `predict` judges anew."
+    return [said]
+
+
+def _on_the_rate(comparison: MethodComparison, options: BlendOptions) -> list[str]:
+    training, said = comparison.prepared.train.labels.mean(), []
+    if estimate := comparison.estimate:
         said.append(
             f"The test set's positive rate is estimated at {estimate.rate:.3f} "
             f"(95% interval {estimate.low:.3f}-{estimate.high:.3f})."
         )
-    if contest.rate:
+    if comparison.rate:
         said.append(
-            f"The answers are corrected from training's positive rate of {training:.3f} to {contest.rate:.3f}, "
+            f"The predictions are corrected from training's positive rate of {training:.3f} to {comparison.rate:.3f}, "
             "and the methods are scored at that rate."
         )
     elif estimate:
@@ -91,10 +112,12 @@ def _on_the_rate(contest: Contest, options: BlendOptions) -> list[str]:
     return [" ".join(said)] if said else []
 
 
-def _comparison(contest: Contest) -> list[str]:
-    blends, metric = contest.blends, contest.inputs.metric
+def _best_two(comparison: MethodComparison) -> list[str]:
+    blends, metric = dict(comparison.blends), comparison.inputs.metric
+    if comparison.graph_objection:
+        blends.pop("graph", None)
     if len(blends) < 2:
         return []
-    best, second = crossfit.ranked(blends, contest.bootstrap, metric)[:2]
-    gap = crossfit.difference(blends[best], blends[second], contest.bootstrap, metric)
-    return [f"{describe_difference(best, second, *gap)}.", *([_GRAPH_CAVEAT] if contest.method == "graph" else [])]
+    best, second = crossfit.ranked(blends, comparison.bootstrap, metric)[:2]
+    gap = crossfit.difference(blends[best], blends[second], comparison.bootstrap, metric)
+    return [f"{describe_difference(best, second, *gap)}."]

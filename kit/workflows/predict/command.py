@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kit.blends.stored import load_blend
 from kit.core.failures import InputError
 from kit.core.files import real_path, write_bytes
 from kit.core.long_results import PairsResult
@@ -15,7 +16,6 @@ from kit.data.pairs import Pairs
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.members.saved_models import SavedModels
 from kit.models.registry import ModelEntry
-from kit.workflows.blend.stored import load_blend
 from kit.workspace.layout import Workspace, check_output
 from kit.workspace.new_pairs import read_pairs_to_predict
 from kit.workspace.predictions import write_probabilities

@@ -10,7 +10,6 @@ import pytest
 import toys
 
 from kit import api
-from kit.workflows.add.scales import differing_scales
 
 ROWS = toys.easy_rows(24)
 LABELS = np.array([row[2] for row in ROWS])
@@ -109,24 +108,20 @@ def test_probabilities_of_the_other_label_are_named_or_turned_over(here):
     assert "turned" not in str(add(force=True))
 
 
-def test_differing_scales_are_said_and_stored(here, refused):
+def test_differing_scales_are_said_and_never_submitted(here, refused):
     prepare()
     write(probability=(GOOD, GOOD[:2] / 2))
-    assert "Warning: The scales of sara's two files differ" in str(add())
-    assert any("scales" in doubt for doubt in toys.read_json("folds/sara/seed0/fold1/run.json")["optimistic"])
+    assert "Warning: The scales of sara:0's two files differ" in str(add())
+    assert "no member can be trusted. The scales" in refused("blend")
     write(probability=(GOOD, GOOD[:2] * 100))
     assert "from 0 to 1" in refused(*ADD, "--force")
 
 
-def test_scales_differ_when_rescaled_and_hardly_ever_by_chance():
-    random = np.random.default_rng(0)
-    out_of_fold, test = random.beta(0.2, 0.3, (2, 2000))
-    ranks = test.argsort().argsort() / 2000
-    for other in (test / 2, test[:20] / 2, 0.5 + test / 2, 1 / (1 + np.exp(-test)), ranks):
-        assert differing_scales("sara", out_of_fold, other)
-    assert differing_scales("sara", out_of_fold / 2, test)
-    draws = [random.choice(test, count) for count in (1, 2, 3, 6, 20, 100, 1000) for _ in range(30)]
-    assert sum(bool(differing_scales("sara", out_of_fold, draw)) for draw in draws) <= 4
+def test_a_fold_of_one_value_is_refused(here, refused):
+    prepare()
+    write(probability=(np.where(toys.prepared().folds == 1, 0, GOOD), GOOD[:2]))
+    assert "fold 1 have the same prediction" in refused(*ADD)
+    assert not Path("folds/sara").exists()
 
 
 def test_predictions_that_are_too_good_beside_the_kits_own_are_named(here):

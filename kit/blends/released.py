@@ -8,6 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from kit.blends.fitting import as_seed
+from kit.blends.new_pairs import Outdated, StoredBlend
 from kit.data.text import fold_text
 from kit.ensemble import stacking
 from kit.ensemble.averaging import Mean
@@ -15,7 +17,6 @@ from kit.ensemble.fitted import FittedBlend
 from kit.ensemble.inputs import BlendInputs, Combiner, KnownRows
 from kit.ensemble.voting import Vote
 from kit.members.member import SeedRuns, load_seeds
-from kit.workflows.blend.new_pairs import Outdated, StoredBlend
 from kit.workspace import blends
 from kit.workspace.layout import Workspace
 from kit.workspace.predictions import read_probabilities
@@ -25,24 +26,21 @@ _TOLERANCE = 1e-4
 
 
 def restore(workspace: Workspace, prepared: Prepared, name: str, record: blends.BlendRecord) -> StoredBlend:
-    weights, labels = record.weights, prepared.train.labels
-    has_graph = record.method == "graph"
-    is_stacked = record.method in ("stack", "graph")
-    needed = [seed for seed in record.members if is_stacked or weights.get(seed, weights.get(seed.split(":")[0]))]
+    needed, labels = record.needed, prepared.train.labels
     if gone := [member for member in needed if not blends.present_keys(workspace, member)]:
         raise Outdated("; ".join(blends.member_faults(workspace, record, gone)))
     seeds = load_seeds(workspace, prepared, needed)
-    if record.rows == len(labels) and is_stacked and (lacking := [str(seed) for seed in seeds if seed.missing]):
+    if record.rows == len(labels) and record.is_stacked and (lacking := [str(seed) for seed in seeds if seed.missing]):
         raise Outdated(f"its member {', '.join(lacking)} was deleted in part")
     folder = blends.blend_folder(workspace, name)
     stored = read_probabilities(folder / "test.csv", prepared.test_ids, "test pairs")
     known, pairs = KnownRows(np.arange(len(labels)), labels), prepared.train + prepared.test
     for then in _as_they_may_have_been(seeds):
-        inputs = BlendInputs([seed.as_seed() for seed in then], pairs, len(labels), normalise=fold_text)
+        inputs = BlendInputs([as_seed(seed) for seed in then], pairs, len(labels), normalise=fold_text)
         fitted = FittedBlend(_combiner(record, prepared, inputs, known), None, record.threshold)
-        if np.abs(fitted.answer(inputs, known, np.arange(len(labels), len(pairs)))[0] - stored).max() <= _TOLERANCE:
-            text_only = replace(fitted, combiner=stacking.stack(inputs, known).combiner) if has_graph else None
-            return StoredBlend(prepared, then, fitted, text_only, record.metric, normalise=fold_text)
+        if np.abs(fitted.predict(inputs, known, np.arange(len(labels), len(pairs)))[0] - stored).max() <= _TOLERANCE:
+            text_only = replace(fitted, combiner=stacking.stack(inputs, known).combiner) if record.graph_used else None
+            return StoredBlend(prepared, record, then, fitted, text_only)
     faults = blends.member_faults(workspace, record, needed)
     faults += [f"its member {seed} lacks fold(s)" for seed in seeds if seed.missing and record.rows == len(labels)]
     raise Outdated("; ".join(faults) or f"one of its members {', '.join(needed)} was replaced")

@@ -1,0 +1,119 @@
+"""What a blend claims is what it gets, whatever the shape of the test file."""
+
+import random
+import zlib
+from itertools import combinations
+
+import numpy as np
+import pytest
+import toys
+
+from kit import api
+from kit.blends.stored import load_blend
+from kit.data.pairs import Pairs, labelled_pairs
+from kit.ensemble import stacking
+from kit.ensemble.crossfit import METHODS
+from kit.workspace.layout import Workspace
+
+
+def clustered_pairs(count, seed):
+    """Pairs of meaningless questions, labelled 1 when they belong to one hidden cluster."""
+    chance, rows = random.Random(seed), []
+    for _ in range(count):
+        topic, clusters = chance.randrange(count // 12), (chance.randrange(2), chance.randrange(2))
+        first, second = (
+            f"{zlib.crc32(f'{topic} {cluster} {member}'.encode()):x}"
+            for cluster, member in zip(clusters, chance.sample(range(3), 2), strict=True)
+        )
+        rows.append((first, second, int(clusters[0] == clusters[1])))
+    return rows
+
+
+def test_the_claimed_score_holds_on_labelled_pairs_moved_into_the_test_file(here):
+    rows = clustered_pairs(3000, 0)
+    toys.write_competition(here / "data", rows[:2300], rows[2300:])
+    api.train("lexical", settings={"augment": "none"})
+    result = api.blend()
+    truth = (toys.column(result.path, "Prediction") == [row[2] for row in rows[2300:]]).mean()
+    assert result.method == "graph"
+    assert truth > 0.85
+    assert result.metrics["accuracy"] - truth <= 2 * (truth * (1 - truth) / 700) ** 0.5
+
+
+@pytest.mark.parametrize("linked", [0, 450])
+def test_the_graph_adds_no_optimism_when_test_pairs_have_questions_of_their_own(here, linked):
+    rows = clustered_pairs(3000, 0)
+    strangers = [(first[::-1], second[::-1], label) for first, second, label in clustered_pairs(700 - linked, 1)]
+    tested = rows[2300 : 2300 + linked] + strangers
+    toys.write_competition(here / "data", rows[:2300], tested)
+    assert "--split grouped" in str(api.prepare(split="stratified"))
+    api.train("lexical", settings={"augment": "none"})
+    stack, graph = (api.blend(method=method) for method in ("stack", "graph"))
+    stack_excess, graph_excess = (
+        result.metrics["accuracy"] - (toys.column(result.path, "Prediction") == [row[2] for row in tested]).mean()
+        for result in (stack, graph)
+    )
+    assert graph_excess - stack_excess <= 2 * 0.5 / 700**0.5
+    assert "optimistic" in str(stack)
+    assert ("graph" in [row["method"] for row in api.blend().rows]) == bool(linked)
+
+
+@pytest.fixture(scope="module")
+def coin_flips(tmp_path_factory):
+    """4,000 pairs that share questions, with labels drawn at random, and a real member that can memorise them."""
+    folder, chance = tmp_path_factory.mktemp("coins"), random.Random(0)
+    rows = [(first, second, chance.randrange(2)) for first, second, _ in clustered_pairs(6000, 1)]
+    toys.write_competition(folder / "data", rows[:4000], rows[4000:])
+    api.train("lexical", settings={"augment": "none"}, weights=False, workspace=folder)
+    return folder
+
+
+def assert_every_method_scores_chance(folder):
+    rows = api.blend(workspace=folder).rows
+    assert {row["method"] for row in rows} == set(METHODS)
+    assert [row for row in rows if abs(row["accuracy"] - 0.5) > 3 * 0.5 / 4000**0.5] == []
+
+
+def test_every_method_scores_chance_on_coin_flips(coin_flips):
+    assert_every_method_scores_chance(coin_flips)
+
+
+def test_the_coin_flip_check_fails_when_the_known_leak_is_put_back(coin_flips, monkeypatch):
+    def leaky_features(self, inputs, known, rows):
+        """Weights the test edges at a pair's questions by the members' probabilities."""
+        ends = inputs.graph.ends
+        weights = (inputs.members["lexical"] - 0.5) * (np.arange(len(ends)) >= inputs.training_rows)
+        return np.bincount(ends.ravel(), weights.repeat(2))[ends[rows]]
+
+    monkeypatch.setattr(stacking.GraphUse, "features", leaky_features)
+    with pytest.raises(AssertionError, match="graph"):
+        assert_every_method_scores_chance(coin_flips)
+
+
+def test_hidden_pairs_join_the_graph_and_strangers_are_judged_on_text(here):
+    rows = clustered_pairs(1500, 0)
+    toys.write_competition(here / "data", rows[:1100], rows[1100:1103])
+    api.prepare(folds=2)
+    toys.add_member("coin", np.random.default_rng(0).random(1100), [0.1, 0.5, 0.9])
+    graph, stack = (
+        load_blend(Workspace(here), toys.prepared(), api.blend(method=method).name) for method in ("graph", "stack")
+    )
+    hidden, said = labelled_pairs(rows[1100:]), {"coin:0": np.random.default_rng(1).random(400)}
+    assert (graph.predict(hidden.without_labels(), said)[1] == hidden.labels).mean() > 0.8
+    strangers = Pairs([f"one {row}" for row in range(400)], [f"other {row}" for row in range(400)])
+    assert graph.predict(strangers, said)[0].tolist() == stack.predict(strangers, said)[0].tolist()
+
+
+def test_on_grouped_folds_the_graph_learns_from_order_and_reads_no_neighbours_label(here):
+    rows = [
+        (f"{zlib.crc32(bytes([group, one])):x}", f"{zlib.crc32(bytes([group, other])):x}", int(other < 3))
+        for group in range(100)
+        for one, other in combinations(range(4), 2)
+    ]
+    toys.write_competition(here / "data", rows[:480], rows[480:])
+    api.prepare(folds=2)
+    toys.add_member("coin", *np.split(np.random.default_rng(0).random(600), [480]))
+    result = api.blend()
+    assert (toys.prepared().split, result.method, result.metrics["accuracy"]) == ("grouped", "graph", 1)
+    assert toys.column(result.path, "Prediction").tolist() == [row[2] for row in rows[480:]]
+    assert not load_blend(Workspace(here), toys.prepared(), result.name).fitted.combiner.graph.labels
