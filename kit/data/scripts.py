@@ -48,6 +48,9 @@ class _Sample:
         texts = [[word_text(text[:200]) or text.strip() for text in row] for row in self.rows]
         self.scripts = [set(map(_main_script, row)) - {None} for row in texts]
         self.characters = [set("".join(row)) for row in texts]
+        counts = Counter("".join(text for row in texts for text in row))
+        total = counts.total()
+        self.frequencies = Counter({character: count / total for character, count in counts.items()})
 
     def shares(self, sets: list[set]) -> Counter:
         counts = Counter(item for items in sets for item in items)
@@ -69,20 +72,32 @@ def _other_script(train: _Sample, test: _Sample) -> tuple[str, str] | None:
     return train.line(train.scripts, dict(usual.most_common(1)).keys()), test.line(test.scripts, foreign)
 
 
-def _other_letters(train: _Sample, test: _Sample) -> tuple[str, str] | None:
-    """A line of each, if the test pairs lack many of the letters beyond ASCII that are common in training."""
-    usual, found = train.shares(train.characters), test.shares(test.characters)
-    common = {one: share for one, share in usual.items() if share > 0.15 and one.isalpha() and not one.isascii()}
+def _lacking_letters(train: _Sample, test: _Sample) -> dict[str, float]:
+    """The common training letters beyond ASCII that test pairs lack, if they are many. Each has its share of pairs."""
+    shares = train.shares(train.characters)
+    common = {one: share for one, share in shares.items() if share > 0.15 and one.isalpha() and not one.isascii()}
+    if any(_script(letter) in ("CJK", "HANGUL") for letter in common):
+        # These characters come and go with the topic, so it tells only if nearly all are gone.
+        usual, found = (sum(sample.frequencies[letter] for letter in common) for sample in (train, test))
+        return common if found < usual / 20 and len(test.rows) >= 5 else {}
     lacking = {
         letter: share
         for letter, share in common.items()
-        if found[letter] < share / 10 and (1 - min(share, 0.8)) ** len(test.rows) < 0.001
+        if test.frequencies[letter] < train.frequencies[letter] / 3 and (1 - min(share, 0.8)) ** len(test.rows) < 0.001
     }
-    novel = {character for character, share in found.items() if share > 20 * usual[character]} - set("0123456789")
+    return lacking if sum(lacking.values()) > sum(common.values()) / 4 else {}
+
+
+def _other_letters(train: _Sample, test: _Sample) -> tuple[str, str] | None:
+    """A line of each, if common letters are replaced within one script, as when ş is read as þ."""
+    if not (lacking := _lacking_letters(train, test)):
+        return None
+    novel = {
+        one for one, share in test.frequencies.items() if share > 10 * train.frequencies[one] and not one.isdigit()
+    }
     with_novel = sum(bool(novel & characters) for characters in test.characters) / len(test.rows)
-    # Without new characters, the test pairs may just be in one of the training pairs' languages.
-    is_replaced = with_novel > 0.25 or max(lacking.values(), default=0) > 0.7
-    if not is_replaced or sum(lacking.values()) <= sum(common.values()) / 4:
+    # Without new characters, the test pairs may just be in one of the training pairs' several languages.
+    if with_novel < 0.25 and max(lacking.values()) < 0.7:
         return None
     return train.line(train.characters, lacking.keys()), test.line(test.characters, novel)
 
