@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Set
 from functools import cache
+from string import digits
 
 from kit.core.failures import InputError
 from kit.data.pairs import Pairs
@@ -92,9 +93,7 @@ def _other_letters(train: _Sample, test: _Sample) -> tuple[str, str] | None:
     """A line of each, if common letters are replaced within one script, as when ş is read as þ."""
     if not (lacking := _lacking_letters(train, test)):
         return None
-    novel = {
-        one for one, share in test.frequencies.items() if share > 10 * train.frequencies[one] and not one.isdigit()
-    }
+    novel = {one for one, share in test.frequencies.items() if share > 10 * train.frequencies[one]} - set(digits)
     with_novel = sum(bool(novel & characters) for characters in test.characters) / len(test.rows)
     # Without new characters, the test pairs may just be in one of the training pairs' several languages.
     if with_novel < 0.25 and max(lacking.values()) < 0.7:

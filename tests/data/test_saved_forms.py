@@ -92,7 +92,7 @@ def test_a_merged_cell_stands_in_each_of_its_rows_and_no_further(tmp_path):
 def test_rs_row_names_are_ignored_or_named(tmp_path):
     named = [(str(number), *row) for number, row in enumerate(ROWS, 1)]
     assert read(write(tmp_path / "a", named, delimiter="\t", quoting=csv.QUOTE_NONNUMERIC)) == ROWS
-    with pytest.raises(InputError, match="row.names = FALSE"):
+    with pytest.raises(InputError, match=r"row\.names = FALSE"):
         read(write(tmp_path / "a", named, delimiter="\t"))
     # Here the first field is the id, and it is the label that has no title.
     write(tmp_path / "a", named, header=["id", *HEADER[:2]], quoting=csv.QUOTE_ALL)
@@ -141,7 +141,10 @@ def test_a_tar_archive_is_named_as_one_and_reads_once_unpacked(data, tmp_path, c
     [("label one two first second", "one two first second"), ("first second label", "one first second")],
 )
 def test_the_column_flags_advised_for_the_training_file_serve_the_test_file(data, cli, refused, train_row, test_row):
-    cells = [dict(first=a, second=b, label=label, one=at, two=90 + at) for at, (a, b, label) in enumerate(ROWS)]
+    cells = [
+        dict(zip(["one", "two", "first", "second", "label"], (at, 90 + at, *row), strict=True))
+        for at, row in enumerate(ROWS)
+    ]
     for name, rows, order in (("train.csv", cells, train_row), ("test.csv", cells[:10], test_row)):
         write(data / name, [[row[key] for key in order.split()] for row in rows], header=None)
     flags = shlex.split(refused("prepare", "--data", data).rpartition("give ")[2])

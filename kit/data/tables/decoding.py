@@ -13,7 +13,11 @@ def decode(name: str, content: bytes, given: str | None) -> tuple[str, str]:
     import chardet
 
     found = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=_UNICODE if given else None, no_match_encoding=None
+        content,
+        max_bytes=len(content) + 1,
+        encoding_era=chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME,
+        include_encodings=_UNICODE if given else None,
+        no_match_encoding=None,
     )
     if not (encoding := found["encoding"] or given):
         raise InputError(f"{name} is not text: it holds zero bytes or other binary data; {SAVE_AS_UTF8}")
