@@ -53,9 +53,10 @@ def _refuse_columns_without_text(table: Table) -> None:
         column = f"{table.name}: the column {table.title(role)}"
         if not any(map(str.strip, table[role])):
             raise InputError(f"{column} is empty in every row; export it again")
-        if all(map(str.isdigit, table[role])) and not table.options.column_for(role):
+        is_named = not (table.options.column_for(role) or "0").isdecimal()
+        if all(map(str.isdigit, table[role])) and not is_named:
             raise InputError(
-                f"{column} holds only numbers, like ids. Name the column of the text with --{role}-column, "
+                f"{column} holds only numbers, like ids. Give the title of the text's column to --{role}-column, "
                 "even if it is this one"
             )
 

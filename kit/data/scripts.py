@@ -13,6 +13,7 @@ from kit.data.tables.decoding import SAVE_AS_UTF8
 from kit.data.text import word_text
 
 _MOST_PAIRS = 2000
+_FEWEST_CHARACTERS = 20
 _EMPTY, _SIGNS = "empty", "digits and signs"
 _LONGEST_FORMULA = 15
 _CAUSES = {
@@ -102,7 +103,7 @@ def _other_letters(train: _Sample, test: _Sample) -> tuple[str, str] | None:
 
 
 def check_same_script(train: Pairs, test: Pairs, train_name: str, test_name: str) -> None:
-    if not len(train) or not len(test):
+    if not len(train) or sum(map(len, [*test.first, *test.second])) < _FEWEST_CHARACTERS:
         return
     samples = _Sample(train), _Sample(test)
     if not (lines := _other_script(*samples) or _other_letters(*samples)):

@@ -178,13 +178,18 @@ def test_the_encoding_flag_mends_a_test_file_that_was_misread(data, cli, refused
     assert prepared_texts() == ([row[:2] for row in rows],) * 2
 
 
-def test_another_language_needs_any_script_in_prepare_and_in_predict(data, cli, refused):
+def test_another_language_needs_any_script_once(data, cli, refused):
     test = write(data / "test.csv", [row[:2] for row in rows_in("cp949")], header=HEADER[:2])
     assert "--any-script" in refused("prepare", "--data", data, "--folds", 2)
     cli("prepare", "--data", data, "--folds", 2, "--any-script")
     cli("train", "--model", "lexical")
+    cli("predict", test, "--run", "lexical", "--out", data / "p.csv")
+    assert len((data / "p.csv").read_text().splitlines()) == 13
+
+
+def test_predict_refuses_other_letters_unless_told(data, cli, refused):
+    cli("train", "--data", data, "--model", "lexical")
     other = write(data / "other.csv", [row[:2] for row in rows_in("cp1251")], header=HEADER[:2])
     assert "--any-script" in refused("predict", other, "--run", "lexical", "--out", data / "p.csv")
-    for path in (other, test):
-        cli("predict", path, "--run", "lexical", "--out", data / "p.csv", "--any-script")
-        assert len((data / "p.csv").read_text().splitlines()) == 13
+    cli("predict", other, "--run", "lexical", "--out", data / "p.csv", "--any-script")
+    assert len((data / "p.csv").read_text().splitlines()) == 13

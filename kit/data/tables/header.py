@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from kit.core.failures import InputError
@@ -12,6 +13,7 @@ from kit.data.tables.request import Header, Request
 SEARCHED_ROWS = 50
 FirstRows = Sequence[tuple[int, list[str]]]
 _LETTER = re.compile(r"[^\W\d_]")
+_ID_OR_NUMBER = re.compile(r"\s*((?=.*\d)[!-~]+)?\s*")
 _ONE_WORD = re.compile(r"\s*\w+\s*", re.ASCII)
 
 
@@ -116,10 +118,27 @@ def _header_for_positions(request: Request, rows: FirstRows, positions: dict[str
     return _header(request, 0, titles, {role: [at] for role, at in positions.items() if at < len(cells)})
 
 
+def _with_texts_moved(request: Request, rows: FirstRows) -> Request:
+    """Positions are given for the training file. A test file has no label, and may have ids, so its texts can move."""
+    first, second = request.position_for("first"), request.position_for("second")
+    if first is None or second is None or any(column.role == "label" for column in request.required):
+        return request
+    width = max((len(cells) for _, cells in rows), default=0)
+    columns = zip(*(cells for _, cells in rows if len(cells) == width), strict=True)
+    numbers = [sum(bool(_ID_OR_NUMBER.fullmatch(cell[:80])) for cell in cells) / len(cells) for cells in columns]
+    texts = [at for at, share in enumerate(numbers) if share < 0.5]
+    if len(texts) != 2 or {*texts} == {first, second}:
+        return request
+    one, other = (str(at + 1) for at in sorted(texts, reverse=first > second))
+    request.guesses.append(f"the texts in columns {one} and {other}")
+    return replace(request, options=replace(request.options, first_column=one, second_column=other, label_column=None))
+
+
 def find_header(request: Request, rows: FirstRows) -> Header | None:
     if not request.required:  # Whatever its columns are called. Title rows fill fewer cells than the header.
         line, cells = max(rows, key=lambda row: sum(bool(cell.strip()) for cell in row[1]) > 1, default=(0, []))
         return named_header(request, line, cells) if len(cells) > 1 else None
+    request = _with_texts_moved(request, rows)
     positions = {column.role: at for column in request.wanted if (at := request.position_for(column.role)) is not None}
     if all(column.role in positions for column in request.required) and (
         header := _header_for_positions(request, rows, positions)
