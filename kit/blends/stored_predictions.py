@@ -8,12 +8,11 @@ import numpy as np
 
 from kit.core.console import log
 from kit.core.failures import InputError, unknown
-from kit.core.metrics import METRICS, decide_for, rounded
+from kit.core.metrics import decide_for, rounded
 from kit.data.contradictions import contradicted
 from kit.data.tables import columns, read_table
 from kit.members.member import SeedRuns, load_member, load_seeds, members_of
 from kit.members.scores import HeldOut, is_known
-from kit.models.registry import BASELINE
 from kit.workspace.blends import BlendRecord, blend_folder, load_blends, member_faults, remake_advice, unranked_reason
 from kit.workspace.layout import Workspace
 from kit.workspace.predictions import read_probabilities, titled_predictions, value_columns
@@ -74,19 +73,6 @@ class StoredPredictions:
     @cached_property
     def member_scores(self) -> dict[str, dict[str, Any]]:
         return {name: held_out.described(self.prepared) for name, held_out in self.members.items()}
-
-    def chosen(self) -> str:
-        """The best sound blend over the most rows, as the leaderboard picks it. Without any, the best member."""
-        if not (scores := self.blend_scores or self.member_scores):
-            start = self.workspace.command("train", "--model", BASELINE)
-            raise InputError(f"there are no scored runs yet; start with `{start}`")
-        metric = METRICS[self.prepared.metric]
-
-        def merit(name: str) -> tuple[bool, bool, int, float]:
-            rows = self.blends[name].rows if self.blend_scores else len(self.members[name].rows)
-            return not self.faults(name), not self.unranked_reason(name), rows, metric.gain(scores[name][metric.name])
-
-        return max(scores, key=merit)
 
     def unranked_reason(self, name: str) -> str | None:
         """Why a blend's score does not compare with the others."""

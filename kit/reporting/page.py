@@ -59,7 +59,7 @@ def render(stored: StoredPredictions, best: str) -> str:
 
 def _summary(prepared: Prepared) -> str:
     lower = "" if METRICS[prepared.metric].higher_is_better else " (lower is better)"
-    sample = " This is the bundled sample of model-written pairs." if prepared.manifest.get("sample") else ""
+    sample = " This is the bundled sample of model-written pairs." if prepared.manifest.sample else ""
     return (
         f"{len(prepared.train):,} training pairs, {len(prepared.test):,} test pairs, "
         f"{len(prepared.fold_numbers)} {prepared.split} folds, scored by {prepared.metric}{lower}.{sample}"

@@ -1,13 +1,13 @@
 """A ledger row beside the workspace as it is now: whether its file is still there, and what speaks against it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from kit.core.failures import InputError
 from kit.tracking import ledger, scores
 from kit.tracking.ledger import Row
 from kit.workspace.blends import BlendRecord, member_faults, read_blend, unranked_reason
 from kit.workspace.layout import DamagedRecord, Workspace, is_name
+from kit.workspace.manifest import Manifest
 from kit.workspace.prepared import read_stored
 from kit.workspace.submissions import SubmissionLayout
 
@@ -59,7 +59,7 @@ def _file_of(workspace: Workspace, row: Row) -> bytes:
     return content if scores.rows_of_file([row], content) else b""
 
 
-def _layout_faults(content: bytes, record: BlendRecord, manifest: dict[str, Any]) -> list[str]:
+def _layout_faults(content: bytes, record: BlendRecord, manifest: Manifest) -> list[str]:
     if not (content and manifest and record.hashes):
         return []
     layout = SubmissionLayout.of(manifest)
@@ -69,30 +69,30 @@ def _layout_faults(content: bytes, record: BlendRecord, manifest: dict[str, Any]
     return [] if layout.could_have_written(content) else ["its file has an earlier layout"]
 
 
-def _flattery_of_the_folds(workspace: Workspace, manifest: dict[str, Any]) -> str:
+def _flattery_of_the_folds(workspace: Workspace, manifest: Manifest) -> str:
     """An older manifest does not say, so its data is measured."""
-    if "optimistic" in manifest or not manifest:
-        return " ".join(manifest.get("optimistic", ()))
+    if manifest.optimistic is not None or not manifest:
+        return " ".join(manifest.optimistic or ())
     try:
         return " ".join(read_stored(workspace).links.warnings())
     except InputError:  # The ledger can be shown whatever has become of the data.
         return ""
 
 
-def _unranked(row: Row, record: BlendRecord | None, manifest: dict[str, Any], rows: list[Row]) -> str | None:
+def _unranked(row: Row, record: BlendRecord | None, manifest: Manifest, rows: list[Row]) -> str | None:
     """Without prepared data, the ledger's own rows say what is usual."""
-    pairs = manifest.get("rows", {}).get("train") or max(int(other["cv_rows"] or 0) for other in rows)
+    pairs = manifest.rows.get("train") or max(int(other["cv_rows"] or 0) for other in rows)
     if not row["cv"]:
         return "no cross-validated score"
-    if row["metric"] != manifest.get("metric", rows[-1]["metric"] or row["metric"]):
+    if row["metric"] != (manifest.metric or rows[-1]["metric"] or row["metric"]):
         return f"scored by {row['metric']}"
     if record:
-        return unranked_reason(record, manifest.get("hashes", record.hashes), pairs)
-    is_alike = row["split"] == manifest.get("split", row["split"]) and row["cv_rows"] == str(pairs)
+        return unranked_reason(record, manifest.hashes or record.hashes or {}, pairs)
+    is_alike = row["split"] == (manifest.split or row["split"]) and row["cv_rows"] == str(pairs)
     return None if is_alike else "scored on other pairs or folds"
 
 
-def entries_of(workspace: Workspace, rows: list[Row], manifest: dict[str, Any]) -> list[Entry]:
+def entries_of(workspace: Workspace, rows: list[Row], manifest: Manifest) -> list[Entry]:
     latest = {(row["name"], row["sha256"]): row for row in rows}
     entries, flattery = [], _flattery_of_the_folds(workspace, manifest) if rows else ""
     for row in rows:
@@ -100,7 +100,7 @@ def entries_of(workspace: Workspace, rows: list[Row], manifest: dict[str, Any]) 
         content = _file_of(workspace, row) if is_latest else b""
         record = blend_behind(workspace, row["name"], row["sha256"]) if is_latest else None
         own = row.get(ledger.OPTIMISTIC, "")
-        on_these_folds = row["cv"] and row["split"] == manifest.get("split")
+        on_these_folds = row["cv"] and row["split"] == manifest.split
         entries.append(
             Entry(
                 row,

@@ -99,7 +99,7 @@ def read(workspace: Workspace) -> Ledger:
         cells[title] = list(map(unguarded, values))
     check_format(path, max((int(version) for version in cells["format"] if version), default=FORMAT))
     rows = [dict(zip(cells, values, strict=True)) for values in zip(*cells.values(), strict=True)]
-    metric = manifest_if_sound(workspace).get("metric")
+    metric = manifest_if_sound(workspace).metric
     for at, row in enumerate(rows):
         # Someone may have typed percentages into the file.
         for column in _SCORES:
@@ -145,7 +145,7 @@ def enter_blend(workspace: Workspace, name: str, record: BlendRecord) -> None:
 
 def public_scores_of_seeds(workspace: Workspace) -> dict[str, float]:
     """The public score of each seed that was submitted on its own, by `name:seed`, in the workspace's metric."""
-    metric = manifest_if_sound(workspace).get("metric")
+    metric = manifest_if_sound(workspace).metric
     return {
         row["members"]: float(row["public"])
         for row in read(workspace).rows

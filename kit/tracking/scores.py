@@ -50,7 +50,7 @@ def parse_board_score(value: object, rows: Sequence[Row], metric: str | None) ->
 
 def expected_score(metric: str | None) -> str:
     if metric in METRICS and not METRICS[metric].is_fraction:
-        return f"expected a {metric} such as 0.183"
+        return f"expected {metric} such as 0.183"
     return (
         f"expected {metric or 'a score'} such as 0.96499 or 96.499. "
         "If the competition scores a loss, first run `prepare --metric logloss`, or give rmse for grades"

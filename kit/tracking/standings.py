@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from kit.core.metrics import METRICS
 from kit.tracking import ledger
 from kit.tracking.competition import manifest_if_any
 from kit.tracking.entries import Entry, entries_of
 from kit.tracking.ledger import Row
 from kit.workspace.layout import Workspace
-from kit.workspace.submissions import metric_of
+from kit.workspace.manifest import Manifest
 
 
 class Pick(NamedTuple):
@@ -18,13 +19,13 @@ class Pick(NamedTuple):
 
 
 def _gain(entry: Entry) -> float:
-    return metric_of(entry.row).gain(entry.cv)
+    return METRICS.get(entry.row["metric"], METRICS["accuracy"]).gain(entry.cv)
 
 
 @dataclass(frozen=True)
 class Standings:
     entries: list[Entry]
-    manifest: dict[str, Any]
+    manifest: Manifest
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Standings":

@@ -159,11 +159,6 @@ def load_blends(workspace: Workspace) -> dict[str, BlendRecord]:
     return {name: read_blend(workspace, name) for name in blend_names(workspace)}
 
 
-def rate_marks(rate: float | None) -> list[str]:
-    """For a score whose held-out pairs were weighted to another share of positives."""
-    return [f"at a positive rate of {rate:.3f}"] if rate else []
-
-
 def read_fitted(workspace: Workspace, name: str, record: BlendRecord) -> dict[str, Any]:
     """The hash is checked first, since LightGBM ends the process on trees that are damaged."""
     path = blend_folder(workspace, name) / _FITTED

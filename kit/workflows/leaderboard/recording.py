@@ -52,7 +52,7 @@ def _parsed(column: str, value: object, rows: list[Row], metric: str | None) -> 
 
 
 def record(workspace: Workspace, word: str, given: dict[str, object], note: str | None, force: bool) -> None:
-    metric = manifest_if_sound(workspace).get("metric")
+    metric = manifest_if_sound(workspace).metric
     if note is None and all(value is None for value in given.values()):
         raise InputError("give --public, --private or --note")
     own = _rows_named(workspace, ledger.read(workspace).rows, word)

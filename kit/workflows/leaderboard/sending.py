@@ -56,7 +56,7 @@ def _competition(workspace: Workspace, given: str | None) -> str:
 
 def remember_competition(workspace: Workspace, given: str | None) -> None:
     manifest = manifest_if_any(workspace)
-    if given is not None and manifest and manifest.get("competition") != given:
+    if given is not None and manifest and manifest.competition != given:
         update_manifest(workspace, competition=given)
 
 
@@ -66,7 +66,7 @@ def _check_file(workspace: Workspace, name: str) -> None:
         raise unknown("submission", name, sorted(file.stem for file in path.parent.glob("*.csv")))
     prepared = load_prepared(workspace)
     if not checking.inspect(workspace, prepared, path, ReadOptions())[1]:
-        advice = checking.rewrite_advice(workspace, path, prepared.layout)
+        advice = checking.rewrite_advice(workspace, path)
         raise InputError(f"{path} is {checking.not_plain(prepared.layout)}. {advice}")
 
 
@@ -89,7 +89,7 @@ def _look_for(workspace: Workspace, slug: str, tags: list[str]) -> Remote | None
         listed = kaggle.submissions(slug)
         if arrived := [remote for remote in listed if any(tag in remote.description for tag in tags)]:
             with ledger.editing(workspace) as rows:
-                scores.merge_remote(rows, arrived, manifest_if_any(workspace).get("metric"))
+                scores.merge_remote(rows, arrived, manifest_if_any(workspace).metric)
             return arrived[-1]
     return None
 
@@ -156,5 +156,5 @@ def submit(
 def sync(workspace: Workspace, competition: str | None) -> None:
     listed = kaggle.submissions(_competition(workspace, competition))
     with ledger.editing(workspace) as rows:
-        scores.merge_remote(rows, listed, manifest_if_any(workspace).get("metric"))
+        scores.merge_remote(rows, listed, manifest_if_any(workspace).metric)
     remember_competition(workspace, competition)

@@ -13,6 +13,7 @@ from kit.tracking.ledger import Row, number
 from kit.tracking.scores import was_sent
 from kit.tracking.standings import Pick, Standings
 from kit.workspace.layout import Workspace
+from kit.workspace.manifest import Manifest
 from kit.workspace.submissions import SubmissionLayout, metric_of
 
 
@@ -68,7 +69,7 @@ def _table(standings: Standings) -> list[dict[str, Any]]:
     return table
 
 
-def _published(manifest: dict[str, Any]) -> list[str]:
+def _published(manifest: Manifest) -> list[str]:
     if manifest and not is_nsurl(manifest):
         return ["The published results are for NSURL-2019 Task 8, and this is other data, so they are left out."]
     results = ((entry, Score(public), Score(private)) for entry, public, private in published.RESULTS)
@@ -100,7 +101,7 @@ def _described(pick: Pick) -> str:
 
 def _picks(workspace: Workspace, standings: Standings) -> str:
     if not (picks := standings.picks):
-        metric = standings.manifest.get("metric", "score")
+        metric = standings.manifest.metric or "score"
         return f"No final picks yet: no usable submission has a plain cross-validated {metric} over all training pairs."
     named = f"Final picks: {' and '.join(map(_described, picks))}"
     if len(picks) == 2:

@@ -1,6 +1,8 @@
+import shutil
 from pathlib import Path
 
 import pandas
+import toy_tasks
 import toys
 
 from kit import api
@@ -46,3 +48,20 @@ def test_labels_are_checked_against_the_competitions_own(here, refused):
     assert "3 of them 2" in str(api.leaderboard("check", answer(1, 2, 2, 2)))
     assert "expected 1 or 2" in refused("leaderboard", "check", answer(0, 2))
     assert "expected 1 or 2" in refused("leaderboard", "check", answer(0, 1))
+
+
+def test_a_copy_of_a_blend_is_sent_by_its_name_and_no_vote_is_suggested(blended, as_nsurl):
+    shutil.copy("submissions/a.csv", "submission.csv")
+    assert api.leaderboard("check", "submission.csv").notes[-1] == "Next: python -m kit.leaderboard submit a"
+    assert "vote" not in str(api.leaderboard("check", answer(0, 1)))
+
+
+def test_a_file_that_lacks_a_class_column_is_refused(here, refused):
+    toy_tasks.write_task(here / "data", "classes", class_columns=True)
+    api.prepare(folds=2)
+    frame = pandas.read_csv("data/sample_submission.csv")
+    assert "every prediction is 0.333" in str(api.leaderboard("check", frame))
+    frame.drop(columns="part").to_csv("short.csv", index=False)
+    assert "part" in refused("leaderboard", "check", "short.csv")
+    frame[["id"]].assign(label="same").to_csv("labels.csv", index=False)
+    assert "id,same,part,other" in refused("leaderboard", "check", "labels.csv")
