@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from kit.core.metrics import METRICS, one_against_rest
-from kit.data.text import word_text
+from kit.data.text import word_text_for
 from kit.ensemble import drift
 from kit.ensemble.calibration import Calibration
 from kit.ensemble.drift import Parts
@@ -109,7 +109,7 @@ class Screen:
         train, scale = self.prepared.train.take(self._rows[0].tolist()), scale_of(self.prepared.task.target)
         pairs = train + self.prepared.test.take(self._rows[1].tolist())
         rows = np.arange(len(pairs))
-        features = FeatureSets(pairs, len(train), word_text).of(["similarities", "sides"], rows)
+        features = FeatureSets(pairs, len(train), word_text_for(train.first)).of(["similarities", "sides"], rows)
         predictions = np.empty(scale.target.shape(len(pairs)))
         for half in (0, 1):
             seen, unseen = rows[half : len(train) : 2], rows[1 - half :: 2]

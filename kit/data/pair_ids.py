@@ -49,10 +49,14 @@ def id_column(options: ReadOptions, id_name: str | None) -> Column:
 
 def refuse_overlooked_ids(table: Table) -> None:
     """Numbering the pairs would give a wrong submission, if a column of an unknown name holds their ids."""
+    titles = []
     for title, cells in table.spare_columns():
         is_counting = is_index_title(title) and cells == list(map(str, range(len(cells))))
         may_be_ids = title and not is_counting and not _ABOUT_ONE_SIDE.search(header_key(title))
         if may_be_ids and len(set(cells)) == len(cells) and not any(map(_NO_ID.search, cells)):
-            raise InputError(
-                f"{table.name}: {title!r} may hold the ids; give --id-column {title!r}, or remove the column"
-            )
+            titles.append(title)
+    # In a file without a header, titles are positions, and two such columns are the ids of the two sentences.
+    if titles and not (len(titles) == 2 and all(map(str.isdecimal, titles))):
+        raise InputError(
+            f"{table.name}: {titles[0]!r} may hold the ids; give --id-column {titles[0]!r}, or remove the column"
+        )

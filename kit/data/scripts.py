@@ -114,7 +114,7 @@ def check_same_script(train: Pairs, test: Pairs, train_name: str, test_name: str
         for name, line in zip((train_name, test_name), lines, strict=True)
         if re.search(pattern, line)
     ]
-    misread = f"one of them was read in the wrong encoding; name it with --encoding, or {SAVE_AS_UTF8}"
+    misread = "they are from two competitions, or one was read in the wrong encoding: name it with --encoding"
     shown = ["".join(sign if sign.isprintable() else "\ufffd" for sign in line) for line in lines]
     raise InputError(
         f"{test_name} is not written in the letters of {train_name}, so its predictions would be wrong.\n"

@@ -229,6 +229,12 @@ token_text = lru_cache(maxsize=1 << 16)(TextSteps(CHAINS["tokens"]).__call__)
 word_text = lru_cache(maxsize=1 << 16)(TextSteps(CHAINS["words"]).__call__)
 
 
+def word_text_for(questions: Sequence[str]) -> Step:
+    """`word_text`, or its Turkish form if the questions are Turkish."""
+    steps = steps_for("words", questions)
+    return word_text if steps == CHAINS["words"] else lru_cache(maxsize=1 << 16)(TextSteps(steps).__call__)
+
+
 @lru_cache
 def keeps_meaning(preprocess: str) -> bool:
     """Whether a model with these steps should match words by `word_text`. Runs with other steps used lossier keys."""

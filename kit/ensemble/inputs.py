@@ -10,7 +10,7 @@ import numpy as np
 from kit.core.metrics import METRICS, Metric, best_threshold, decide
 from kit.core.task import Task
 from kit.data.pairs import Pairs
-from kit.data.text import word_text
+from kit.data.text import word_text, word_text_for
 from kit.ensemble.scales import Scale, scale_of
 from kit.features.graph import PairGraph
 from kit.features.order import PairOrder
@@ -51,6 +51,10 @@ class BlendInputs:
     is_calibrated: bool = False
     normalise: Callable[[str], str] = word_text
     task: Task = field(default_factory=Task)
+
+    def __post_init__(self) -> None:
+        if self.normalise is word_text:
+            object.__setattr__(self, "normalise", word_text_for(self.pairs.first[: self.training_rows]))
 
     @property
     def scale(self) -> Scale:

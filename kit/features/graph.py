@@ -12,7 +12,7 @@ import numpy as np
 from rapidfuzz import fuzz
 
 from kit.data.pairs import Pairs
-from kit.data.text import token_text
+from kit.data.text import word_text
 
 UNKNOWN = -1
 # Searches stop here, so that a question with thousands of neighbours costs no more than any other.
@@ -50,7 +50,7 @@ def _common(first: dict[int, int], second: dict[int, int]) -> list[int]:
 class PairGraph:
     """Rows are those of `pairs`: the training pairs, then the test pairs."""
 
-    def __init__(self, pairs: Pairs, normalise: Callable[[str], str] = token_text) -> None:
+    def __init__(self, pairs: Pairs, normalise: Callable[[str], str] = word_text) -> None:
         questions, self.ends = pairs.map_text(lambda text: normalise(text) or text.strip()).numbered()
         self.texts = [" ".join(sorted(question[:_MOST_CHARACTERS].split())) for question in questions]
         self.edges = _edges(len(questions), self.ends)

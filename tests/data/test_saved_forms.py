@@ -148,7 +148,8 @@ def test_the_column_flags_advised_for_the_training_file_serve_the_test_file(data
     for name, rows, order in (("train.csv", cells, train_row), ("test.csv", cells[:10], test_row)):
         write(data / name, [[row[key] for key in order.split()] for row in rows], header=None)
     flags = shlex.split(refused("prepare", "--data", data).rpartition("give ")[2])
-    flags += shlex.split(refused("prepare", "--data", data, *flags).rpartition("give ")[2].partition(",")[0])
+    if "two" not in test_row:
+        flags += shlex.split(refused("prepare", "--data", data, *flags).rpartition("give ")[2].partition(",")[0])
     cli("prepare", "--data", data, "--folds", 2, *flags)
     assert prepared_texts() == EXPECTED
 
@@ -161,10 +162,11 @@ def test_many_empty_questions_are_refused_until_they_are_filled(data, cli, refus
     assert prepared_texts()[0][1:] == EXPECTED[0][1:]
 
 
-def test_a_column_of_ids_under_a_questions_name_is_refused_until_the_text_is_named(data, cli, refused):
+def test_a_column_of_ids_under_a_questions_name_is_refused_until_the_text_is_named(data, cli):
     write(data / "train.csv", [(at, *row) for at, row in enumerate(ROWS)], header=["q1", "body", *HEADER[1:]])
     write(data / "test.csv", EXPECTED[1], header=["body", "question2"])
-    assert "--first-column" in refused("prepare", "--data", data, "--folds", 2)
+    with pytest.raises(InputError, match=r"only numbers.*--first-column"):
+        read(data / "train.csv")
     cli("prepare", "--data", data, "--folds", 2, "--first-column", "body")
     assert prepared_texts() == EXPECTED
 

@@ -8,6 +8,7 @@ from kit.data.pair_files import read_training_pairs
 from kit.data.pairs import labelled_pairs, rows_of
 from kit.data.tables import ReadOptions
 from kit.data.text import TextSteps, expand_steps, fold_text, question_key, steps_for, token_text, word_text
+from kit.ensemble.inputs import BlendInputs
 
 
 def prepared(steps, text, countries=None):
@@ -78,6 +79,8 @@ def test_a_capital_i_is_folded_by_the_language_of_the_questions():
     turkish, english = ["ısı nasıl ölçülür", "bu ne"], ["Is it hot?"] * 9 + ["Where is Diyarbakır?"]
     assert TextSteps(steps_for("words", turkish))("ISI NASIL") == "ısı nasıl"
     assert TextSteps(steps_for("words", english))("IS IT") == "is it"
+    pairs = labelled_pairs([(*turkish, 1), ("ISI NASIL ÖLÇÜLÜR", "BU NE", 1)])
+    assert BlendInputs([], pairs, 1).graph.ends.tolist() == [[0, 1], [0, 1]]
     assert steps_for("tokens", turkish) == expand_steps("tokens")
 
 
