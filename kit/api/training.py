@@ -165,6 +165,7 @@ def pretrain(
     workspace: Place = ".",
 ) -> FileResult:
     """Train word2vec, sent2vec or elmo embeddings on a corpus, plus the competition's questions if there are any."""
+    from kit.workflows.prepare import ensure_prepared
     from kit.workflows.pretrain import pretrain
 
     return pretrain(
@@ -176,4 +177,5 @@ def pretrain(
         settings or {},
         as_number(seed),
         optional_path(data),
+        ensure_prepared,
     )

@@ -1,10 +1,11 @@
 """Fold assignments, and the groups of pairs that share questions."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from kit.core.console import log, some
+from kit.core.console import some
 from kit.core.failures import InputError
 from kit.data.labels import is_blank
 from kit.data.pairs import Pairs
@@ -27,6 +28,22 @@ def pair_groups(pairs: Pairs) -> np.ndarray:
     """A group number per pair: pairs that are linked through shared questions get the same one."""
     questions, ends = pairs.map_text(question_key).numbered()
     return components(len(questions), ends)[ends[:, 0]]
+
+
+def bounded_groups(pairs: Pairs, most: int) -> np.ndarray:
+    """Like `pair_groups`, but a question joins its pairs only while their group stays within `most` pairs."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    rows_of: dict[int, list[int]] = defaultdict(list)
+    for row, ends in enumerate(pairs.map_text(question_key).numbered()[1].tolist()):
+        for question in ends:
+            rows_of[question].append(row)
+    groups = DisjointSet(range(len(pairs)))
+    for rows in sorted(rows_of.values(), key=len, reverse=True):  # A common question would leak the most.
+        if sum(map(groups.subset_size, {groups[row] for row in rows})) <= most:
+            for row in rows:
+                groups.merge(rows[0], row)
+    return np.array([groups[row] for row in range(len(pairs))])
 
 
 def copies(pairs: Pairs) -> np.ndarray:
@@ -71,13 +88,26 @@ def training_joins(table: Table, pair_count: int, own_ids: Sequence[str] | None)
     return joins
 
 
+def _assigned_rows(path: TableSource, table: Table, pair_count: int, own_ids: Sequence[str] | None) -> list[int]:
+    """Shuffled ids from 0 fit both as row numbers and as the training file's own, and only one way is meant."""
+    joins = training_joins(table, pair_count, own_ids)
+    if len(joins) == 1 or joins["id"] == joins["position"]:
+        return next(iter(joins.values()))
+    if joins["id"] == list(range(pair_count)):
+        return joins["id"]
+    if str(path).endswith("assignment.csv") and joins["position"] == list(range(pair_count)):
+        return joins["position"]
+    raise InputError(
+        f"{path}: its ids fit both as the training file's own and as row numbers from 0. If they are the file's own, "
+        "list them in its order; if they are row numbers, sort them and call the file assignment.csv"
+    )
+
+
 def read_assignment(
     path: TableSource, pair_count: int, options: ReadOptions | None = None, *, own_ids: Sequence[str] | None = None
 ) -> np.ndarray:
     table = read_table(path, (columns.ID, FOLD), options)
-    rows, *others = training_joins(table, pair_count, own_ids).values()
-    if others and others != [rows]:
-        log.warning(f"{path}: its ids are taken as row numbers from 0, though the training file's own ids fit too")
+    rows = _assigned_rows(path, table, pair_count, own_ids)
     folds = np.array(table.parse("fold"))[rows]
     used = sorted(set(folds.tolist()))
     if len(used) < 2 or used != list(range(len(used))):

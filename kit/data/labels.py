@@ -189,7 +189,7 @@ def _two_labels(
         {re.sub(r"[\s_-]", "", key) for key in keys if key not in _YES_OR_NO and counts[key] >= _FEWEST_OF_A_CLASS}
         for keys in synonyms
     ]
-    if positive is not None or max(map(len, meanings)) > 1:
+    if positive is not None or (max(map(len, meanings)) > 1 and hints.kind != Binary.kind):
         synonyms = []
     labels = [*filter(None, synonyms), *([key] for key in counts if not any(key in keys for keys in synonyms))]
     if positive is not None and label_key(positive) not in counts:

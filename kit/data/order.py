@@ -45,7 +45,10 @@ def decide_order(pairs: Pairs, target: Target, text_titles: Sequence[str], label
         return Order(False, f"the {reversed_pairs:,} pairs that occur in both orders nearly all keep their label")
     if not is_directed and (_SAMENESS.search(words) or stems <= {"question", "q", "سؤال", "السؤال"}):
         return Order(False, "the column names ask whether two texts are alike, and the labels do not speak against it")
-    if is_directed or len(stems) > 1 or stems & {"response", "answer", "option"}:
+    if is_directed or stems <= {"response", "answer", "option"}:
+        # Which answer wins, or what follows from what, can hinge on things that no count of words sees.
+        return Order(True, "the names ask a question that has a direction")
+    if len(stems) > 1:
         if probe and probe.rules_out_order:
             return Order(False, "the two sides look alike, and the labels do not depend on which text is first")
         return Order(True, "the names give the texts different roles, and the labels do not show that they can swap")

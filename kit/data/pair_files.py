@@ -56,7 +56,11 @@ def label_columns(options: ReadOptions, sample_titles: Sequence[str] = (), *, re
 
     classes = options.class_columns or (sample_titles if len(sample_titles) > 1 and not options.label_column else ())
     texts = {header_key(options.column_for(role) or "") for role in ("first", "second")}
-    usual = (*(() if classes else sample_titles[:1]), *columns.LABEL.names, *_MORE_LABEL_NAMES)
+    named = () if classes else sample_titles[:1]
+    # A sample's `prediction` says nothing of the training file, where such a column would be a model's.
+    is_generic = any(header_key(title).startswith("pred") for title in named)
+    usual = (*columns.LABEL.names, *named) if is_generic else (*named, *columns.LABEL.names)
+    usual += _MORE_LABEL_NAMES if required else ()
     names = tuple(name for name in usual if header_key(name) not in texts)
     label = Column("label", names, looks_like_a_label, "a label", required=required and not classes)
     return [label, *map(columns.titled, classes)]

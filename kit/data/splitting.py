@@ -9,7 +9,7 @@ import numpy as np
 
 from kit.core.failures import InputError
 from kit.core.task import Graded, Task
-from kit.data.folds import column_groups, copies, joined_groups, pair_groups
+from kit.data.folds import bounded_groups, column_groups, copies, joined_groups, pair_groups
 from kit.data.links import FEWEST_TEST_PAIRS, LEAST_GAP, Links, seen_in_other_folds
 from kit.data.pairs import Pairs
 from kit.data.text import question_key
@@ -171,6 +171,9 @@ class Splitter:
             if (folds := self._grouped_if_even(groups)) is not None:
                 return Split(folds, "grouped", f"{why or reason}. The pairs of one {title!r} share a fold", title)
         if wants_whole_questions:
+            folds = self._grouped_if_even(bounded_groups(self.train, len(self.train) // (2 * self.count)))
+            if folds is not None and Links.measure(self.train, self.test, folds).held_out < links.held_out / 2:
+                return Split(folds, "grouped", f"{reason}. Groups too large for one fold were cut in a few places")
             reason += f", but the pairs that share questions cannot be parted into {self.count} even folds"
         if links.repeats_flatter and (folds := self._grouped_if_even(copies(self.train))) is not None:
             together = "Pairs repeat in training and not in the test file, so the copies of a pair share a fold"

@@ -108,7 +108,10 @@ def mistakes(stored: StoredPredictions, name: str) -> dict[str, list[Any]]:
     prepared, held_out, members = stored.prepared, stored.held_out(name), _members_beside(stored, name)
     rows = _worst_first(prepared, held_out, list(members.values()))
     pairs = prepared.train.take(rows.tolist())
-    reasons = {REJECTED: _rejected(prepared, list(members.values())), CONTRADICTED: contradicted(prepared.train)}
+    reasons = {
+        REJECTED: _rejected(prepared, list(members.values())),
+        CONTRADICTED: contradicted(prepared.train, prepared.task),
+    }
     table = {
         "id": [stored.train_ids[row] for row in rows],
         "question1": pairs.first,

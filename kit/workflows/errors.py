@@ -85,6 +85,6 @@ def _summary(stored: StoredPredictions, name: str, suspects: list[str]) -> list[
     lines = [f"{name} gets {len(suspects):,} of {held_out:,} held-out pairs {wording.wrong}{shown}."]
     if rejected:
         lines.append(f"{REJECTED}: nearly all members {wording.rejected} for {rejected:,} of them.")
-    if in_all := int(contradicted(stored.prepared.train).sum()):
+    if in_all := int(contradicted(stored.prepared.train, stored.prepared.task).sum()):
         lines.append(f"{CONTRADICTED}: other labels rule out {in_all:,} training labels, {among:,} of them here.")
     return lines

@@ -1,6 +1,6 @@
 """`pretrain`: embeddings from a corpus and the competition's questions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from kit.core.failures import InputError
@@ -12,8 +12,8 @@ from kit.embeddings.corpus import corpus_files
 from kit.models.registry import EMBEDDING_READERS
 from kit.training import distributed
 from kit.training.runtime import Runtime
-from kit.workflows.prepare import ensure_prepared
 from kit.workspace.layout import Workspace, as_name, check_name
+from kit.workspace.prepared import Prepared
 
 
 def pretrain(
@@ -25,6 +25,7 @@ def pretrain(
     values: Mapping[str, object],
     seed: int,
     data: Path | None,
+    ensure_prepared: Callable[[Workspace, Path | None], Prepared],
 ) -> FileResult:
     if distributed.size() > 1:
         raise InputError("pretrain runs in one process; start it without `accelerate launch`")

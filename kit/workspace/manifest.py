@@ -7,6 +7,10 @@ from kit.core.task import Task
 from kit.data.tables import ReadOptions
 from kit.workspace.records import Record
 
+SAMPLE_NOTICE = (
+    "This is the bundled sample of model-written, model-labelled pairs: its scores say nothing about the competition. "
+    "For the real data run `python -m kit.prepare --download` in another workspace, or give its folder to --data."
+)
 _REQUIRED = ("hashes", "split", "metric", "header", "id_position")
 
 

@@ -348,7 +348,8 @@ def _check_sources(workspace: Workspace, prepared: Prepared) -> None:
                 f"{path} has changed since this workspace was prepared. Put the old file back, "
                 "or run `python -m kit.prepare` on the new data with another --workspace"
             )
-        if _column_cells(now, now.columns) != _column_cells(before, now.columns):
+        used = [title for title in (*prepared.task.context, *prepared.task.features) if title in now.columns]
+        if _column_cells(now, used) != _column_cells(before, used):
             raise InputError(
                 f"the further columns of {path} have changed since this workspace was prepared. Put the old file "
                 f"back, or run `{workspace.command('prepare')}`, and give the files with --data"

@@ -1,7 +1,7 @@
-"""`prepare`: check the competition's files, fix the folds, the metric and the submission, and describe the data."""
+"""`prepare`: check the competition's files, and fix the task, the folds, the metric and the submission."""
 
 from kit.workflows.prepare.command import ensure_prepared, prepare
-from kit.workflows.prepare.description import SAMPLE_NOTICE
 from kit.workflows.prepare.options import PrepareOptions
+from kit.workspace.manifest import SAMPLE_NOTICE
 
 __all__ = ["SAMPLE_NOTICE", "PrepareOptions", "ensure_prepared", "prepare"]

@@ -18,7 +18,7 @@ from kit.workflows.prepare.description import describe
 from kit.workflows.prepare.fold_choice import DEFAULT_COUNT, fix_folds
 from kit.workflows.prepare.options import PrepareOptions
 from kit.workflows.prepare.sources import CompetitionData
-from kit.workflows.prepare.task_choice import choose_task, with_columns
+from kit.workflows.prepare.task_choice import choose_task, decide_order_of, with_columns
 from kit.workspace.layout import FORMAT, NEWEST_FORMAT, Workspace
 from kit.workspace.manifest import Manifest
 from kit.workspace.prepared import (
@@ -76,7 +76,13 @@ def _plan(workspace: Workspace, files: locate.CompetitionFiles | None, choices: 
     unchanged = {part for part, _ in hashes.items() & earlier.data_hashes.items()}
     if not choices.force:
         _refuse_other_data(workspace, hashes)
-    task, reasons = choose_task(data, choices, _kept_task(workspace, choices, earlier, hashes["train"]))
+    kept = _kept_task(workspace, choices, earlier, hashes["train"])
+    task, reasons = choose_task(data, choices, kept)
+    if kept and not earlier.stored_task and not choices.order and decide_order_of(data).ordered:
+        log.warning(
+            "the labels look ordered, but this workspace's runs were made when every task was taken as symmetric. "
+            "Prepare a new --workspace, which decides the order"
+        )
     metric, metric_reasons = submission_rules.choose_metric(choices.metric, given, task.target, earlier)
     layout = submission_rules.layout_fields(data, given or (remembered if unchanged else None), metric)
     splitter = _splitter(data, task, choices)
@@ -131,6 +137,8 @@ def _read(
     if not files:
         return given, sources.read_copy(home)
     sample = given or submission_rules.remembered_sample(earlier)
+    if not given and sample and choices.force and not sources.is_read_before(workspace, files.train, earlier):
+        sample = replace(sample, values=[])  # Another competition's labels say nothing of these.
     return given, sources.read_files(workspace, files, sample, choices, earlier)
 
 
@@ -171,7 +179,7 @@ def _refuse_other_data(workspace: Workspace, hashes: dict[str, str]) -> None:
     before = manifest_if_sound(workspace).data_hashes
     if any(before.get(part, value) != value for part, value in hashes.items()):
         raise InputError(
-            f"the workspace {workspace.root} was prepared from other data. Use another --workspace, "
+            f"the workspace {workspace.root} was prepared from other data or labels. Use another --workspace, "
             "or give --force to replace the data and folds; runs made on the old ones are then refused"
         )
 

@@ -9,13 +9,10 @@ from kit.core.task import Binary, Graded
 from kit.data.pair_files import TrainingFile
 from kit.data.splitting import shown_sizes
 from kit.data.text import question_key
+from kit.workspace.manifest import SAMPLE_NOTICE
 from kit.workspace.prepared import Prepared
 
 _CLASSES_SHOWN = 12
-SAMPLE_NOTICE = (
-    "This is the bundled sample of model-written, model-labelled pairs: its scores say nothing about the competition. "
-    "For the real data run `python -m kit.prepare --download` in another workspace, or give its folder to --data."
-)
 
 
 def _target_facts(prepared: Prepared) -> dict[str, str]:

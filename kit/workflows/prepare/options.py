@@ -47,4 +47,5 @@ class PrepareOptions:
     @property
     def needs_the_files(self) -> bool:
         """The workspace's copy holds only the labels and the columns that were chosen then."""
-        return any(value is not None for value in (self.target, self.order, self.context, self.group, self.features))
+        columns = (self.context, self.group, self.features)
+        return self.target is not None or self.order == "auto" or any(columns)

@@ -85,7 +85,7 @@ def earlier_files(home: Workspace, earlier: Manifest) -> locate.CompetitionFiles
     paths = [home / earlier.sources[part]["path"] for part in ("train", "test") if part in earlier.sources]
     if len(paths) < 2 or not all(describe_source(home, path) for path in paths):
         raise InputError(
-            "--target, --order and the column flags need the competition's files; "
+            "--target, --order auto and the column flags need the competition's files; "
             "give them too, with --data or with --train and --test"
         )
     return locate.CompetitionFiles(paths[0], paths[1])
@@ -110,12 +110,14 @@ def read_files(
     earlier: Manifest,
 ) -> CompetitionData:
     is_known, asked = is_read_before(workspace, files.train, earlier), choices.options
-    hints, further = _label_hints(choices, sample, earlier, is_known=is_known), _further_columns(choices, earlier)
+    # Under --force, other files owe nothing to the workspace's earlier task.
+    before = earlier if is_known or not choices.force else Manifest()
+    hints, further = _label_hints(choices, sample, before, is_known=is_known), _further_columns(choices, earlier)
     options, train = _read_training_file(files, asked, sample, hints, further)
     test = read_test_file(
         files.test, options, sample.id_title if sample else None, sample.ids if sample else (), further
     )
-    any_script = choices.any_script or (earlier.any_script and (is_known or not choices.force))
+    any_script = choices.any_script or before.any_script
     if not any_script:
         check_same_script(train.pairs, test.pairs, str(files.train), str(files.test))
     options = _with_inferred_labels(options, train)
@@ -136,7 +138,7 @@ def _label_hints(
     choices: PrepareOptions, sample: SampleSubmission | None, earlier: Manifest, *, is_known: bool
 ) -> LabelHints:
     kind, before = choices.target, earlier.task.target
-    if kind is None and (is_known or not (choices.force or isinstance(before, Binary))):
+    if kind is None and (is_known or not isinstance(before, Binary)):
         kind = before.kind
     return LabelHints(
         kind=None if kind == "auto" else kind,
@@ -187,7 +189,9 @@ def _with_inferred_labels(options: ReadOptions, train: TrainingFile) -> ReadOpti
 def read_copy(workspace: Workspace) -> CompetitionData:
     stored = read_stored(workspace)
     manifest, layout = stored.manifest, stored.layout
-    encoding = Encoding(target=stored.task.target, reason="", codes={}, expected="", spellings=layout.labels)
+    encoding = Encoding(
+        target=stored.task.target, reason="as it was stored", codes={}, expected="", spellings=layout.labels
+    )
     options = manifest.reading
     train = TrainingFile(
         pairs=stored.train,

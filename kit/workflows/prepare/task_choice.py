@@ -9,7 +9,7 @@ from kit.core.console import log, some
 from kit.core.failures import InputError
 from kit.core.task import Binary, Task
 from kit.data.further_columns import CONTEXT_TITLES, require
-from kit.data.order import decide_order
+from kit.data.order import Order, decide_order
 from kit.data.pairs import Pairs
 from kit.data.splitting import text_and_context_columns
 from kit.data.tables.columns import header_key
@@ -22,13 +22,19 @@ def choose_task(data: CompetitionData, choices: PrepareOptions, kept: Task | Non
     encoding = data.train.encoding
     reasons = [] if kept and kept.target == encoding.target else [_target_reason(data)]
     if choices.order == "auto" or (choices.order is None and kept is None):
-        words = [*data.train.label_titles, *encoding.spellings]
-        ordered, why = decide_order(data.train.pairs, encoding.target, data.train.text_titles, words)
+        ordered, why = decide_order_of(data)
         reasons.append(f"The pairs are {'ordered' if ordered else 'symmetric'}: {why}. --order overrides that.")
     else:
         ordered = kept.ordered if kept and choices.order is None else choices.order == "ordered"
     before = kept or Task(context=_usual_context(data))
     group = before.group if choices.group is None else min(choices.group, default=None)
+    if (
+        choices.group is None
+        and choices.force
+        and choices.split
+        and group in (*data.train.text_titles, *before.context)
+    ):
+        group = None  # The earlier split chose it.
     context, features = (
         tuple(dict.fromkeys(earlier if asked is None else asked))
         for asked, earlier in ((choices.context, before.context), (choices.features, before.features))
@@ -41,6 +47,13 @@ def choose_task(data: CompetitionData, choices: PrepareOptions, kept: Task | Non
         flags = "--context-column, --group-column or --feature-column"
         reasons.append(f"Both files also have {some(unused)}, which {flags} can put to use.")
     return task, reasons
+
+
+def decide_order_of(data: CompetitionData) -> Order:
+    file = data.train
+    return decide_order(
+        file.pairs, file.encoding.target, file.text_titles, [*file.label_titles, *file.encoding.spellings]
+    )
 
 
 def _target_reason(data: CompetitionData) -> str:
@@ -81,7 +94,7 @@ def _check_columns(data: CompetitionData, task: Task) -> None:
 
 def with_columns(pairs: Pairs, task: Task, text_titles: Sequence[str]) -> Pairs:
     """The pairs with the task's columns and no others. Only the training pairs need their groups."""
-    known = text_and_context_columns(pairs, task, text_titles) | dict(pairs.columns)
+    known = dict(pairs.columns) | text_and_context_columns(pairs, task, text_titles)
     if task.group and task.group not in known:
         known[task.group] = np.full(len(pairs), "", dtype=object)
     return replace(pairs, columns={title: known[title] for title in task.columns})

@@ -1,14 +1,17 @@
 """`--split auto`, and the splits that are refused."""
 
+import numpy as np
 import pytest
 import toys
 
 from kit import api
+from kit.core.task import Task
 from kit.data.folds import copies, split_groups
 
 # Twenty groups, each of one question against six others.
 STARS = [(f"centre {group}", f"ray {group} {ray}", ray % 2) for group in range(20) for ray in range(6)]
 CHAIN = [(f"link {row}", f"link {row + 1}", row % 2) for row in range(120)]
+HUB = [("centre", f"ray {ray}", ray % 2) for ray in range(120)]
 ALONE = [(f"left {row}", f"right {row}", row % 2) for row in range(60)]
 SEEN = [(f"centre {group}", f"new {group}") for group in range(20)]
 UNSEEN = [(f"new {row}", f"newer {row}") for row in range(40)]
@@ -26,7 +29,7 @@ def prepare(folder, train, test, **options):
         (STARS, UNSEEN[:3], "grouped", "has under 20 pairs"),
         (STARS, STARS[:25], "grouped", "repeats training pairs"),
         (ALONE, UNSEEN[:3], "stratified", "has under 20 pairs"),
-        (CHAIN, UNSEEN, "stratified", "cannot be parted"),
+        (HUB, UNSEEN, "stratified", "cannot be parted"),
         (ALONE, UNSEEN, "stratified", "0% of held-out questions"),
     ],
 )
@@ -34,7 +37,7 @@ def test_auto_makes_folds_like_the_test_set_and_says_why(here, train, test, spli
     said = prepare(here, train, test)
     assert f"The folds are {split}: " in said
     assert why in said
-    assert ("optimistic" in said) == (train is CHAIN)
+    assert ("optimistic" in said) == (train is HUB)
     api.prepare("data", split=split, workspace="asked")
     assert toys.prepared().folds.tolist() == toys.prepared("asked").folds.tolist()
 
@@ -76,9 +79,47 @@ def test_an_assignment_may_use_the_training_files_own_ids(here, cli):
     assert toys.prepared().folds.tolist() == folds
 
 
+@pytest.mark.parametrize("test", [UNSEEN, UNSEEN[:3]])
+def test_one_large_group_is_refused_as_grouped_and_cut_by_default(here, refused, test):
+    toys.write_competition(here / "data", CHAIN + ALONE[:8], test)
+    message = refused("prepare", "--split", "grouped")
+    assert "120 of the 128 pairs" in message
+    assert "Give --split auto" in message
+    assert "optimistic" not in str(api.prepare(split="auto"))
+    assert toys.prepared().links.held_out < 0.25
+    assert np.bincount(toys.prepared().folds).min() > 15
+
+
+def test_folds_keep_the_side_whole_that_is_new_in_the_test_file(here):
+    train = [(f"anchor {a}", f"target {(a + t) % 9}", t % 2) for a in range(20) for t in range(6)]
+    prepare(here, train, [(f"new {row}", f"target {row % 9}") for row in range(40)])
+    data = toys.prepared()
+    assert (data.task.group, len(set(data.groups)), split_groups(data.folds, data.groups)) == ("question1", 20, 0)
+    api.prepare(split="stratified", force=True)
+    assert toys.prepared().task.group is None
+
+
+def test_an_assignment_is_named_truly_and_shows_its_sizes(here):
+    folds = toys.write_csv("f.csv", ["id", "fold"], [(row, int(row % 6 < 2)) for row in range(120)])
+    said = prepare(here, STARS, SEEN, assignment=folds)
+    assert "2, assigned" in said
+    assert "80 / 40" in said
+    assert "2, assigned" in str(api.prepare())
+
+
+def test_ids_that_fit_an_assignment_in_two_ways_are_not_guessed(here, refused):
+    toys.write_competition(here / "data", ALONE, UNSEEN)
+    toys.write_csv("data/train.csv", ["id", "q1", "q2", "label"], [(59 - row, *pair) for row, pair in enumerate(ALONE)])
+    rows = [(59 - row, row // 20) for row in range(60)]
+    assert "in its order" in refused("prepare", "--assignment", toys.write_csv("f.csv", ["id", "fold"], sorted(rows)))
+    api.prepare(assignment=toys.write_csv("f.csv", ["id", "fold"], rows))
+    assert toys.prepared().folds.tolist() == [fold for _, fold in rows]
+
+
 def test_nsurl_keeps_its_folds_and_paws_gets_grouped_ones(here, shared):
     api.prepare(shared / "nsurl")
     assert toys.prepared().hashes["folds"].startswith("6e1783d44355cfa3")
+    assert toys.prepared().task == Task()
     toys.write_csv("ledger.csv", ["name", "sha256", "public"], [("mine", "0", 0.96)])
     assert api.leaderboard().rows[0]["place among published"] == "public 3/11"
     assert "The folds are grouped" in str(api.prepare(shared / "paws", workspace="paws"))

@@ -54,6 +54,10 @@ def as_released():
         ((0, 1), None, ("True", "False"), ("False", "True")),
         (("neutral", "entails"), "entails", ("neutral", "neutral"), ("neutral", "entails")),
         ((0, 1), None, ("?", ""), (0, 1)),
+        ((0, 1), None, ("FALSE", "FALSE"), ("FALSE", "TRUE")),
+        (("-1", "+1"), None, (-1, -1), ("-1", "+1")),
+        (("-1", "+1"), None, (-1, 1), (-1, 1)),
+        (("irrelevant", "relevant"), None, (0, 0), (0, 1)),
     ],
 )
 def test_answers_are_spelt_as_the_competition_spells_them(here, labels, positive, shown, written):
@@ -135,6 +139,40 @@ def test_the_metric_changes_without_the_files_and_keeps_the_runs(trained, refuse
     assert toys.snapshot("folds") == runs
     assert "macro_f1" in refused("prepare", "--metric", "rmse")
     assert "--positive-label is about reading" in refused("prepare", "--positive-label", 0)
+
+
+@pytest.mark.parametrize("titles", [("duplicate", "not_duplicate"), ("1", "0"), ("prob_1", "prob_0")])
+def test_every_class_column_of_the_sample_is_filled(here, refused, titles):
+    competition(sample=[("id", *titles), ("a", 0.5, 0.5)])
+    api.prepare(folds=2)
+    assert submission() == f"id,{','.join(titles)}\na,0.250000,0.750000\nb,0.750000,0.250000\n"
+    toys.write_csv("half.csv", ["id", titles[0]], [("a", 0.2), ("b", 0.7)])
+    assert f"no column {titles[1]!r}" in refused("leaderboard", "check", "half.csv")
+    api.prepare(metric="accuracy")
+    assert submission().splitlines()[1:] == ["a,0,1", "b,1,0"]
+
+
+@pytest.mark.parametrize(
+    ("sample", "named"),
+    [
+        ([("id", "label", "confidence"), ("a", 0, 0.5)], "'confidence'"),
+        ([("id", "y"), ("a", "cat"), ("b", "dog")], "which stands for which"),
+    ],
+)
+def test_a_sample_that_cannot_be_followed_is_refused(here, refused, sample, named):
+    competition(sample=sample)
+    assert named in refused("prepare", "--folds", 2)
+
+
+def test_a_positive_label_is_guessed_only_where_it_cannot_matter(here, refused):
+    competition(("far", "near"))
+    said = str(api.prepare(folds=2))
+    assert "'near' counts as 1" in said
+    assert "The metric is only assumed: accuracy" in said
+    assert submission().splitlines()[1:] == ["a,far", "b,near"]
+    assert "--positive-label" in refused("prepare", "--metric", "auc")
+    assert "assumed" not in str(api.prepare(metric="auc", read=api.ReadOptions(positive_label="near")))
+    assert submission().splitlines()[1:] == ["a,0.250000", "b,0.750000"]
 
 
 def test_the_same_file_needs_its_reading_flags_once(here):

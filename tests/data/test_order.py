@@ -1,0 +1,65 @@
+import random
+
+import numpy as np
+import pytest
+import toy_tasks
+import toys
+
+from kit.api import ReadOptions
+from kit.core.task import Binary
+from kit.data.labels import LabelHints
+from kit.data.order import decide_order
+from kit.data.pair_files import read_training_file
+from kit.data.pairs import labelled_pairs
+
+QUESTIONS, PLAIN, ROLES = ("question1", "question2"), ("text_a", "text_b"), ("premise", "hypothesis")
+
+
+def paraphrases(count):
+    return [(first, second, int(grade > 2.5)) for first, second, grade in toy_tasks.graded_rows(count)]
+
+
+def duels(count):
+    """The text with the stronger word wins, whatever its length."""
+    chance, rows = random.Random(0), []
+    for row in range(count):
+        one, other = chance.sample(range(len(toys.FOOD)), 2)
+        rows.append((f"{toys.FOOD[one]} a{row}", f"{toys.FOOD[other]} b{row}", int(one > other)))
+    return rows
+
+
+def is_ordered(rows, titles):
+    return decide_order(labelled_pairs(rows), Binary(), titles, ["label"]).ordered
+
+
+@pytest.mark.parametrize("titles", [QUESTIONS, PLAIN, ROLES])
+def test_clear_labels_outweigh_any_names(titles):
+    assert is_ordered(toy_tasks.ordered_rows(60), titles)
+    assert is_ordered(duels(200), titles)
+    assert not is_ordered(paraphrases(1000), titles)
+
+
+def test_names_decide_what_the_labels_cannot():
+    few = paraphrases(20)
+    assert [is_ordered(few, titles) for titles in (QUESTIONS, PLAIN, ROLES)] == [False, False, True]
+    assert is_ordered(few, ("response_a", "response_b"))
+
+
+def test_pairs_in_both_orders_decide_where_words_tell_nothing():
+    labels = np.random.default_rng(0).integers(2, size=60).tolist()
+    rows = [(f"x{row}", f"y{row}", label) for row, label in enumerate(labels)]
+    assert is_ordered(rows + [(second, first, 1 - label) for first, second, label in rows], QUESTIONS)
+    assert not is_ordered(rows + [(second, first, label) for first, second, label in rows], ROLES)
+
+
+@pytest.mark.parametrize(
+    ("file", "titles", "ordered"),
+    [
+        ("nsurl/train.csv", ROLES, False),
+        ("tasks/stsb/train.csv", ROLES, False),
+        ("tasks/sick-entailment/train.csv", PLAIN, True),
+    ],
+)
+def test_real_data_is_judged_rightly_under_misleading_names(shared, file, titles, ordered):
+    read = read_training_file(shared / file, ReadOptions(), LabelHints(sample_titles=["entailment_judgment"]))
+    assert decide_order(read.pairs, read.encoding.target, titles, ["label"]).ordered == ordered
