@@ -82,13 +82,13 @@ def with_flipped_fold(source, target, fold):
     return target
 
 
-def add_member(name, out_of_fold, test, seed=0, workspace="."):
+def add_member(name, out_of_fold, test, seed=0, workspace=".", **options):
     folder = Path(workspace)
     oof = write_csv(folder / "their-oof.csv", ["id", "probability"], enumerate(out_of_fold))
     tested = write_csv(
         folder / "their-test.csv", ["id", "probability"], zip(prepared(folder).test_ids, test, strict=True)
     )
-    api.add(name, oof=oof, test=tested, seed=seed, workspace=folder)
+    api.add(name, oof=oof, test=tested, seed=seed, workspace=folder, **options)
 
 
 def snapshot(folder):

@@ -20,9 +20,10 @@ class GraphCheck:
     def of(cls, inputs: BlendInputs, rows: np.ndarray, links: Links) -> "GraphCheck":
         if links.too_few_for_the_graph:
             return cls("too few of the pairs to predict share questions with the training pairs")
-        shift = GraphShift.measure(inputs.order, inputs.training_rows, rows) if len(rows) >= FEWEST_PAIRS else None
+        is_real = links.can_judge and len(rows) >= FEWEST_PAIRS
+        shift = GraphShift.measure(inputs.order, inputs.training_rows, rows) if is_real else None
         if shift is None:
-            return cls(f"{len(rows):,} pair(s) are too few to show whether it holds for them", is_too_few=True)
+            return cls(f"it takes {FEWEST_PAIRS} new pairs to show whether it holds for them", is_too_few=True)
         if shift.is_unlike:
             return cls(
                 "the pairs to predict sit in it unlike the training pairs, as those of a sampled test file do "

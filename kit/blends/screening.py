@@ -39,9 +39,10 @@ class Screen:
         """Why the seed's out-of-fold score says nothing of its test predictions."""
         if seed.model != EXTERNAL or seed.missing:
             return None
+        return self._drift(seed) or self._too_good(seed)
+
+    def _drift(self, seed: SeedRuns) -> str | None:
         target = self.prepared.task.target
-        if too_good := self._too_good(seed):
-            return too_good
         if seen := drift.differing_scales(target.scaled(seed.out_of_fold), target.scaled(seed.test), target):
             return f"The scales of {seed}'s two files differ: its predictions {seen}."
         if self._reference is None:

@@ -18,6 +18,8 @@ _USUAL_RATIO, _MOST_RATIO = 1.15, 1.35
 _HARMLESS_DISTANCE = 0.04
 _LEAST_CORRELATION = 0.15
 _FEWEST_ROWS = 50
+# Predictions with fewer different values do not show how sure the model is.
+_FEWEST_VALUES = 10
 _PERMUTATIONS, _MOST_BY_CHANCE = 1000, 2
 
 
@@ -88,8 +90,9 @@ def lost_correlation(own: Parts, reference: Parts) -> tuple[float, float] | None
 
 
 def is_steady(own: Parts, reference: Parts) -> bool:
-    """Whether the test predictions show the same model: as sure, and as far from the reference, as out of fold."""
-    unsure = [np.mean(part * (1 - part)) for part in own]
-    held, tested = (distances.mean() for distances in _distances(own, reference))
-    is_as_far = held / _MOST_RATIO <= tested <= held * _MOST_RATIO
-    return bool(len(own[1]) >= _FEWEST_ROWS and is_as_far and unsure[1] < _MOST_RATIO * unsure[0])
+    """Whether the test predictions bear out a nearly perfect score: they are as sure, and as far from the reference."""
+    if len(own[1]) < _FEWEST_ROWS or len(np.unique(own[0])) < _FEWEST_VALUES:
+        return False
+    unsure, (held, tested) = [_by_row(part * (1 - part)) for part in own], _distances(own, reference)
+    is_less_sure = _is_clearly_larger(unsure[1], _MOST_RATIO * unsure[0])
+    return not (is_less_sure or _is_clearly_larger(held, _USUAL_RATIO * tested))

@@ -11,10 +11,10 @@ from kit.core.failures import InputError
 from kit.core.metrics import METRICS, rounded, shown_metrics
 from kit.core.results import Result
 from kit.core.settings import check_seed
-from kit.data.folds import FOLD
-from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
+from kit.data.tables import ReadOptions, TableSource
 from kit.members.member import load_seeds
-from kit.workflows.add import joining, scales
+from kit.workflows.add import joining
+from kit.workflows.add.reading import READERS
 from kit.workspace.layout import DamagedRecord, Workspace, check_name
 from kit.workspace.prepared import Prepared, own_train_ids
 from kit.workspace.runs import (
@@ -46,8 +46,7 @@ class AddOptions:
 def add(workspace: Workspace, prepared: Prepared, options: AddOptions) -> Result:
     check_name(options.name)
     check_seed(options.seed)
-    notes: list[str] = []
-    out_of_fold, test = _read(workspace, prepared, options, notes)
+    out_of_fold, test, notes = _read(workspace, prepared, options)
     _check_folds_vary(options, prepared, out_of_fold)
     files = {"oof": options.oof, "test": options.test}
     record = RunRecord(
@@ -85,33 +84,20 @@ def _fault(workspace: Workspace, prepared: Prepared, member: str) -> str | None:
         return Screen(prepared, [added]).fault(added)
 
 
-def _read(
-    workspace: Workspace, prepared: Prepared, options: AddOptions, notes: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The probabilities of the kit's positive label, in the order of the training pairs and of the test pairs."""
+def _read(workspace: Workspace, prepared: Prepared, options: AddOptions) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The predictions in the order of the training pairs and of the test pairs, and notes on them."""
     own_ids, layout = own_train_ids(workspace, prepared), prepared.layout
-    held_out = read_table(
-        options.oof, (columns.ID, columns.PROBABILITY, scales.PREDICTED, FOLD.optional()), options.read
-    )
+    reader = READERS[prepared.task.target.kind](prepared, options.read)
+    held_out = reader.table(options.oof)
     orders = [joining.training_rows(held_out, prepared, own_ids, options.join)]
-    tested = _test_table(options, prepared)
+    tested = reader.table(options.test, layout.id_title)  # It may be a submission, under the competition's header.
     orders.append(tested.order_of(layout.own_ids(prepared.test_ids), "test pairs"))
     if options.assignment:
         joining.check_assignment(options.assignment, prepared, own_ids)
     elif "fold" not in held_out:
-        notes.append("The folds were taken on trust; a fold column or --assignment lets the kit check them.")
-    read = scales.as_probabilities([held_out, tested], layout, notes)
-    out_of_fold, test = (values[order] for values, order in zip(read, orders, strict=True))
-    if scales.are_of_the_other_label(out_of_fold, prepared, notes):
-        out_of_fold, test = 1 - out_of_fold, 1 - test
-    return rounded(out_of_fold), rounded(test)
-
-
-def _test_table(options: AddOptions, prepared: Prepared) -> Table:
-    """It may be a submission, under the competition's own header."""
-    id_column = replace(columns.ID, names=(prepared.layout.id_title, *columns.ID.names))
-    probability = replace(columns.PROBABILITY, names=(*columns.PROBABILITY.names, prepared.layout.value_title))
-    return read_table(options.test, (id_column, probability, scales.PREDICTED), options.read)
+        reader.notes.append("The folds were taken on trust; a fold column or --assignment lets the kit check them.")
+    out_of_fold, test = map(rounded, reader.values([held_out, tested], orders))
+    return out_of_fold, test, reader.notes
 
 
 def _replaced_runs(workspace: Workspace, prepared: Prepared, options: AddOptions) -> list[RunKey]:

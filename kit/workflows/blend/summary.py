@@ -44,7 +44,7 @@ def notes(comparison: MethodComparison, record: BlendRecord, options: BlendOptio
         *_on_the_rate(comparison, options),
         *_best_two(comparison),
         *(f"Warning: {reason}" for reason in record.optimistic),
-        *([SAMPLE_NOTICE] if comparison.prepared.manifest.get("sample") else []),
+        *([SAMPLE_NOTICE] if comparison.prepared.manifest.sample else []),
     ]
 
 

@@ -1,0 +1,67 @@
+"""An added member is used only if its test predictions are made like its out-of-fold ones."""
+
+import numpy as np
+import pytest
+import toys
+from scipy.stats import rankdata
+
+from kit import api
+from kit.core.metrics import sigmoid
+from kit.workspace.blends import read_blend, unranked_reason
+from kit.workspace.layout import Workspace
+
+TRAIN, TEST = 600, 400
+
+
+@pytest.fixture(scope="module")
+def noisy(tmp_path_factory):
+    """A workspace in which `lexical` is right about nine pairs in ten. Returns it, and all the labels."""
+    folder, random = tmp_path_factory.mktemp("noisy"), np.random.default_rng(0)
+    easy = toys.easy_rows(TRAIN + TEST)
+    labels = np.array([row[2] for row in easy]) ^ (random.random(len(easy)) < 0.1)
+    rows = [(f"{first} a{row}", f"{second} a{row}", labels[row]) for row, (first, second, _) in enumerate(easy)]
+    api.prepare(toys.write_competition(folder / "data", rows[:TRAIN], rows[TRAIN:]), folds=2, workspace=folder)
+    api.train("lexical", weights=False, workspace=folder)
+    return folder, labels
+
+
+def member(labels, skill, seed=1):
+    return sigmoid(2 * np.random.default_rng(seed).normal(skill * (2 * labels - 1)))
+
+
+def blend_with(noisy, out_of_fold, test, *runs):
+    folder, labels = noisy
+    toys.add_member("sara", out_of_fold, test, workspace=folder, force=True)
+    result = api.blend(runs, method="greedy", workspace=folder)
+    return result, (toys.column(result.path, "Prediction") == labels[TRAIN:]).mean()
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda test: 1 - test, np.random.default_rng(0).permutation, lambda test: rankdata(test) / TEST, np.zeros_like],
+    ids=["inverted", "shuffled", "ranks", "constant"],
+)
+def test_a_member_with_a_spoilt_test_file_is_left_out(noisy, spoil):
+    held_out, test = np.split(member(noisy[1], 2), [TRAIN])
+    result, truth = blend_with(noisy, held_out, spoil(test))
+    assert result.members == ["lexical:0"]
+    assert "sara:0 is left out" in str(result)
+    assert result.metrics["accuracy"] - truth < 0.03
+
+
+@pytest.mark.parametrize("skill", [2, 4])
+def test_a_member_that_was_predicted_in_sample_is_left_out_and_a_sound_one_is_used(noisy, skill):
+    held_out, test = np.split(member(noisy[1], skill), [TRAIN])
+    result, _ = blend_with(noisy, held_out, member(noisy[1], 0.9)[TRAIN:])
+    assert result.members == ["lexical:0"]
+    result, truth = blend_with(noisy, held_out, test)
+    assert "sara:0" in result.members
+    assert truth > 0.95
+
+
+def test_a_named_member_is_used_but_its_score_is_not_ranked(noisy):
+    held_out, test = np.split(member(noisy[1], 2), [TRAIN])
+    result, _ = blend_with(noisy, held_out, 1 - test, "sara")
+    assert "Warning: The test predictions of sara:0 may be shuffled or inverted" in str(result)
+    record = read_blend(Workspace(noisy[0]), result.name)
+    assert "does not hold" in unranked_reason(record, record.hashes, TRAIN)
