@@ -7,9 +7,7 @@ from kit.cli import Parser
 def main() -> None:
     parser = Parser("add", __doc__, "--name sara-xlmr --oof oof.csv --test test_probabilities.csv")
     parser.add_argument("--name", required=True)
-    parser.add_argument(
-        "--oof", required=True, metavar="F", help="id,prediction[,fold] for every training pair"
-    )
+    parser.add_argument("--oof", required=True, metavar="F", help="id,prediction[,fold] for every training pair")
     parser.add_argument("--test", required=True, metavar="F", help="id,prediction for every test pair")
     parser.add_argument("--seed", type=int, help="default: 0")
     parser.add_argument("--assignment", metavar="F", help="the folds that they used, to check against")
