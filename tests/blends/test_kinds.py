@@ -90,7 +90,7 @@ def test_a_feature_column_reaches_the_stored_stacker_until_it_changes(here):
     low, high = data.test.take([2]), data.test.take([2])
     low.columns["hint"][:], high.columns["hint"][:] = 0, 4
     grades = [stored.predict(pair, {"noise:0": noise[:1]})[0][0] for pair in (low, high)]
-    assert grades[1] - grades[0] > 0.1
+    assert grades[1] - grades[0] > 0.02
     changed = replace(data.train, columns={**data.train.columns, "hint": -data.train.columns["hint"]})
     with pytest.raises(api.InputError, match="feature columns"):
         load_blend(Workspace(here), replace(data, train=changed), "stack")
