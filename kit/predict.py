@@ -26,6 +26,7 @@ def main() -> None:
     parser.add_argument("--submission", metavar="F", help="write the competition's own layout")
     parser.add_argument("--model", action="append", metavar="FILE.py:CLASS", help="once for each model of your own")
     parser.several("--checkpoint", "DIR", "where to look for a pretrained encoder that has moved")
+    parser.switch("--any-script", "the pairs may be in other letters than the training pairs")
     parser.add_from()
     parser.add_reading("first", "second", "label", "id")
     parser.run(_predict_into_files)

@@ -58,6 +58,7 @@ def predict(
     submission: Place | None = None,
     model: OwnModels = None,
     checkpoint: Places = (),
+    any_script: bool = False,
     read: ReadOptions = GUESS,
     from_: Places = (),
     quiet: bool = False,
@@ -81,6 +82,7 @@ def predict(
         submission=optional_path(submission),
         own_models=as_own_models(model),
         checkpoint_folders=as_paths(checkpoint),
+        any_script=any_script,
         read=read,
     )
     with workspace_to_read(as_path(workspace), as_paths(from_), blend) as opened:

@@ -195,3 +195,44 @@ def test_predict_refuses_other_letters_unless_told(data, cli, refused):
     assert "--any-script" in refused("predict", other, "--run", "lexical", "--out", data / "p.csv")
     cli("predict", other, "--run", "lexical", "--out", data / "p.csv", "--any-script")
     assert len((data / "p.csv").read_text().splitlines()) == 13
+
+
+def two_sheets(path):
+    book = openpyxl.Workbook()
+    for sheet, rows in ((book.active, ROWS[:4]), (book.create_sheet("all"), ROWS)):
+        for row in [HEADER, *rows]:
+            sheet.append(row)
+    book.save(path)
+
+
+@pytest.mark.parametrize(
+    ("save", "advice", "options"),
+    [
+        (two_sheets, "--sheet", {"sheet": "all"}),
+        (
+            lambda path: write(path, ROWS, header=["a", "b", "label"]),
+            "--first-column",
+            {"first_column": "a", "second_column": "b"},
+        ),
+        (lambda path: write(path, ROWS, delimiter="~"), "--separator", {"separator": "~"}),
+        (
+            lambda path: write(path, [(f'"{a}', *rest) for a, *rest in ROWS], quoting=csv.QUOTE_NONE, quotechar=None),
+            "--quoting none",
+            {"quoting": "none"},
+        ),
+    ],
+)
+def test_a_file_reads_with_the_flag_that_its_refusal_names(tmp_path, save, advice, options):
+    save(path := tmp_path / "file")
+    with pytest.raises(InputError, match=advice):
+        read(path)
+    assert [(first.lstrip('"'), *rest) for first, *rest in read(path, **options)] == ROWS
+
+
+def test_damage_outside_the_questions_is_found_by_the_advised_flag(tmp_path):
+    path = write(tmp_path / "a.csv", [(*row, "x") for row in rows_in("cp1251")], header=[*HEADER, "note"])
+    path.write_bytes(path.read_bytes() + b"one,two,1,caf\xe9\r\n")
+    with pytest.raises(InputError, match="--encoding utf-8"):
+        read(path)
+    with pytest.raises(InputError, match="line 14"):
+        read(path, encoding="utf-8")

@@ -196,4 +196,6 @@ def no_header(request: Request, candidates: Sequence[FirstRows]) -> InputError:
     line, cells = max((row for rows in filled for row in rows), key=lambda row: (names_found(row[1]), len(row[1]) > 1))
     flags = _positions_to_try(request, next(filter(None, filled)))
     way = f". If the file has no header, give {flags}" if flags else ""
+    if len(cells) == 1 and not flags:
+        way = ". If another sign separates the columns, give it to --separator"
     return InputError(f"{request.name} line {line}: {missing_columns(request, cells)}{way}")

@@ -36,6 +36,7 @@ class PredictOptions:
     submission: Path | None = None
     own_models: Sequence[ModelEntry] = ()
     checkpoint_folders: Sequence[Path] = ()
+    any_script: bool = False
     read: ReadOptions
 
     def check(self, workspace: Workspace, source: TableSource) -> None:
@@ -56,7 +57,7 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
     # A code competition swaps the test file for a hidden one, so the prepared files' sources may well have changed.
     needs_data = options.blend or options.submission or is_prepared(workspace)
     prepared = load_prepared(workspace, check_sources=False) if needs_data else None
-    ids, pairs = read_pairs_to_predict(source, options.read, prepared)
+    ids, pairs = read_pairs_to_predict(source, options.read, prepared, any_script=options.any_script)
     if prepared and options.blend:
         answer = _open_blend(workspace, prepared, options.blend, options)
     else:
