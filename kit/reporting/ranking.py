@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from kit.blends.screening import Screen
 from kit.blends.stored_predictions import StoredPredictions
 from kit.core.failures import InputError
 from kit.core.metrics import METRICS
@@ -28,12 +29,12 @@ class Scored:
         return unranked + ["optimistic"] * bool(self.optimistic) + ["outdated"] * bool(self.outdated)
 
 
-def _member(stored: StoredPredictions, name: str) -> Scored:
+def _member(stored: StoredPredictions, name: str, screen: Screen) -> Scored:
     rows, pairs = len(stored.members[name].rows), len(stored.prepared.train)
-    runs = (run for seed in stored.seeds if seed.name == name for run in seed.runs.values())
-    optimistic = list(dict.fromkeys(reason for run in runs for reason in run.record.optimistic or ()))
-    unranked = None if rows == pairs else f"scored on {rows:,} of {pairs:,} pairs"
-    return Scored(name, False, stored.member_scores[name], rows, unranked, optimistic, [])
+    faults = [fault for seed in stored.seeds if seed.name == name and (fault := screen.fault(seed))]
+    partial = None if rows == pairs else f"scored on {rows:,} of {pairs:,} pairs"
+    unranked = "its score does not hold on the test pairs" if faults else partial
+    return Scored(name, False, stored.member_scores[name], rows, unranked, faults, [])
 
 
 def _blend(stored: StoredPredictions, name: str) -> Scored:
@@ -44,9 +45,10 @@ def _blend(stored: StoredPredictions, name: str) -> Scored:
 
 
 def ranking(stored: StoredPredictions) -> list[Scored]:
+    screen = Screen(stored.prepared, stored.seeds)
     scored = [
         *(_blend(stored, name) for name in stored.blend_scores),
-        *(_member(stored, name) for name in stored.members),
+        *(_member(stored, name, screen) for name in stored.members),
     ]
     if not scored:
         start = stored.workspace.command("train", "--model", BASELINE)

@@ -54,3 +54,12 @@ def test_log_loss_ranks_the_lowest_first_and_doubts_are_shown(here, toy_data):
     assert '<p class="warning">It saw &lt;the&gt; labels.</p>' in page
     assert "against the leaderboard" in page
     assert published.NOISE[:30] not in page
+
+
+def test_an_added_member_that_blends_leave_out_is_not_called_the_best(trained):
+    labels, test = toys.prepared().train.labels, api.probabilities("lexical", part="test").probability
+    toys.add_member("inverted", 0.05 + 0.9 * labels, 1 - test.to_numpy())
+    page = api.report().path.read_text()
+    assert page.index("<td>plain</td>") < page.index("<td>inverted</td>")
+    assert "The best few: lexical." in page
+    assert api.errors().notes[0].startswith("lexical gets")
