@@ -12,7 +12,6 @@ from kit.data.contradictions import contradicted
 from kit.data.tables import columns
 from kit.members.scores import HeldOut
 from kit.workspace.prepared import Prepared
-from kit.workspace.submissions import label_key
 
 REJECTED, CONTRADICTED = "rejected", "contradicted"
 # Distances from the label, as shares of its range. Another class is always at 1, so these matter for grades only.
@@ -90,19 +89,6 @@ def _members_beside(stored: StoredPredictions, name: str) -> dict[str, HeldOut]:
     return {member: held_out for member, held_out in stored.members.items() if member in own}
 
 
-def _label_spellings(prepared: Prepared) -> np.ndarray:
-    """The labels as the training file has them, since `train --extra` reads an edited copy the same way."""
-    if (positive := prepared.read_options.positive_label) is None:
-        return np.array([0, 1])
-    negative, submitted = prepared.layout.labels
-    spelt = np.array([negative if label_key(submitted) == label_key(positive) else f"not {positive}", positive])
-    return spelt.astype(int) if set(spelt) == {"0", "1"} else spelt
-
-
-def _spelt(prepared: Prepared, labels: np.ndarray) -> list[Any]:
-    return _label_spellings(prepared)[labels].tolist()
-
-
 def mistakes(stored: StoredPredictions, name: str) -> dict[str, list[Any]]:
     """The columns of a table that `train --extra` can read, ending with each member's prediction."""
     prepared, held_out, members = stored.prepared, stored.held_out(name), _members_beside(stored, name)
@@ -116,9 +102,9 @@ def mistakes(stored: StoredPredictions, name: str) -> dict[str, list[Any]]:
         "id": [stored.train_ids[row] for row in rows],
         "question1": pairs.first,
         "question2": pairs.second,
-        "label": _spelt(prepared, pairs.labels),
+        "label": prepared.spell_labels(pairs.labels),
         "probability": _one_number(held_out, rows, pairs.labels),
-        "prediction": _spelt(prepared, held_out.predictions[rows]),
+        "prediction": prepared.spell_labels(held_out.predictions[rows]),
         "fold": prepared.folds[rows].tolist(),
         "suspect": [", ".join(reason for reason, applies in reasons.items() if applies[row]) for row in rows],
     }
