@@ -149,6 +149,6 @@ def probabilities(workspace: Workspace, prepared: Prepared, name: str, part: str
             **titled_predictions(rounded(held_out.probabilities), target),
             "prediction": pandas.Series(held_out.predictions).where(covered),
             "fold": prepared.folds,
-            "contradicted": contradicted(pairs),
+            "contradicted": contradicted(pairs, prepared.task),
         }
     )

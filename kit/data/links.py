@@ -15,6 +15,11 @@ LEAST_GAP = 0.05
 _MOST_SHORTFALL = 0.5
 
 
+def numbered_questions(pairs: Pairs) -> np.ndarray:
+    """Two numbers for each pair. All spellings of a question get the same one."""
+    return pairs.map_text(question_key).numbered()[1]
+
+
 def seen_in_other_folds(items: np.ndarray, folds: np.ndarray) -> float:
     seen = sum(np.isin(items[folds == fold], items[folds != fold]).sum() for fold in np.unique(folds))
     return float(seen / items.size)
@@ -35,12 +40,16 @@ class Links:
 
     @classmethod
     def measure(cls, train: Pairs, test: Pairs, folds: np.ndarray) -> "Links":
-        questions, ends = (train + test).map_text(question_key).numbered()
+        return cls.between(numbered_questions(train + test), folds)
+
+    @classmethod
+    def between(cls, ends: np.ndarray, folds: np.ndarray) -> "Links":
+        """`ends` are the `numbered_questions` of the training pairs, and then of the test pairs."""
         shares = []
-        for items in (ends, ends.min(axis=1) * len(questions) + ends.max(axis=1)):
-            training, tested = np.split(items, [len(train)])
+        for items in (ends, ends.min(axis=1) * (ends.max() + 1) + ends.max(axis=1)):
+            training, tested = np.split(items, [len(folds)])
             shares.append((seen_in_other_folds(training, folds), float(np.isin(tested, training).mean())))
-        return cls(*shares[0], *shares[1], len(test))
+        return cls(*shares[0], *shares[1], len(ends) - len(folds))
 
     @property
     def can_judge(self) -> bool:

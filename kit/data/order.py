@@ -1,8 +1,8 @@
 """Whether swapping a pair's texts may change its label.
 
-Calling a symmetric task ordered costs a little accuracy, and the reverse can cost all of it. So weak signs of order
-suffice, except where the column names ask for sameness: there they come from how the pairs were collected. In NSURL,
-the second question is more often the shorter one when the two differ, though 57 of its 58 reversed pairs agree.
+Calling a symmetric task ordered costs a little accuracy, and the reverse can cost all of it, so a doubt means ordered.
+But labels can also lean one way because of how the pairs were collected: NSURL's lean further than those of SICK's
+entailment, though 57 of its 58 reversed pairs agree. So pairs in both orders, and the names, are heard too.
 """
 
 import re
@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kit.core.task import Target
+from kit.core.task import Binary, Target
 from kit.data.pairs import Pairs
 from kit.data.text import question_key
+from kit.data.transitivity import is_transitive
 
 _ENOUGH_PAIRS = 30
 _PROBED_PAIRS, _PROBED_CHARACTERS = 6000, 2000
+_LEANING = "the labels depend on which text is the longer, or holds the other"
 _SIDE = re.compile(r"\d+|left|right|first|second|one|two|الأول|الثاني|[ab]$|^[ab]_|[\W_]")
 _DIRECTED_LABEL = re.compile(r"entail|contradict|winner|wins|prefer|better|relevan|support")
 _SAMENESS = re.compile(r"duplicate|paraphrase|similar|same|related|equivalent")
@@ -44,6 +46,8 @@ def decide_order(pairs: Pairs, target: Target, text_titles: Sequence[str], label
     if not is_directed and reversed_pairs >= _ENOUGH_PAIRS and disagreement < 0.15:
         return Order(False, f"the {reversed_pairs:,} pairs that occur in both orders nearly all keep their label")
     if not is_directed and (_SAMENESS.search(words) or stems <= {"question", "q", "سؤال", "السؤال"}):
+        if probe and probe.leans_without_excuse and not _is_equivalence(pairs, target):
+            return Order(True, _LEANING)
         return Order(False, "the column names ask whether two texts are alike, and the labels do not speak against it")
     if is_directed or stems <= {"response", "answer", "option"}:
         # Which answer wins, or what follows from what, can hinge on things that no count of words sees.
@@ -52,13 +56,17 @@ def decide_order(pairs: Pairs, target: Target, text_titles: Sequence[str], label
         if probe and probe.rules_out_order:
             return Order(False, "the two sides look alike, and the labels do not depend on which text is first")
         return Order(True, "the names give the texts different roles, and the labels do not show that they can swap")
-    if probe and probe.order_tells_something:
-        return Order(True, "the labels depend on which text is the longer or holds the other")
+    if probe and probe.order_tells_something and (probe.leans_without_excuse or not _is_equivalence(pairs, target)):
+        return Order(True, _LEANING)
     if probe and probe.sides_told_apart > 0.9:
         return Order(True, "the two columns hold different kinds of text")
     if probe and probe.blind < 0.02 and probe.pairs >= 1000:
         return Order(True, "the labels do not follow how alike the texts are")
-    return Order(False, "nothing in the labels or the column names depends on which text is first")
+    return Order(False, "neither the labels nor the column names give the texts different roles")
+
+
+def _is_equivalence(pairs: Pairs, target: Target) -> bool:
+    return isinstance(target, Binary) and is_transitive(pairs)
 
 
 def _reversed_pairs(pairs: Pairs, values: np.ndarray) -> tuple[int, float]:
@@ -94,6 +102,11 @@ class _Probe:
     @property
     def order_tells_something(self) -> bool:
         return self.lean > max(0.003, 25 * self._noise) or self.gain > max(0.03, 3 * self.gain_error)
+
+    @property
+    def leans_without_excuse(self) -> bool:
+        """Sides that differ a little, as when one was written to match the other, lean even in a symmetric task."""
+        return self.order_tells_something and not 0.6 < self.sides_told_apart < 0.9
 
     @property
     def rules_out_order(self) -> bool:

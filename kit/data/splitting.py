@@ -10,9 +10,8 @@ import numpy as np
 from kit.core.failures import InputError
 from kit.core.task import Graded, Task
 from kit.data.folds import bounded_groups, column_groups, copies, joined_groups, pair_groups
-from kit.data.links import FEWEST_TEST_PAIRS, LEAST_GAP, Links, seen_in_other_folds
+from kit.data.links import FEWEST_TEST_PAIRS, LEAST_GAP, Links, numbered_questions, seen_in_other_folds
 from kit.data.pairs import Pairs
-from kit.data.text import question_key
 
 # How many times larger or smaller than an even share a fold may be.
 _MOST_IMBALANCE = 2
@@ -95,6 +94,10 @@ class Splitter:
         return self._folds(folding.split(self.strata, self.strata))
 
     @cached_property
+    def _ends(self) -> np.ndarray:
+        return numbered_questions(self.train + self.test)
+
+    @cached_property
     def _question_groups(self) -> np.ndarray:
         return pair_groups(self.train)
 
@@ -139,7 +142,7 @@ class Splitter:
         except UnevenFolds as fault:
             way = "Give fewer --folds, or another --group-column"
             raise InputError(f"the pairs of one {title!r} must share a fold, but {fault}. {way}") from None
-        reason, links = f"the pairs of one {title!r} share a fold", Links.measure(self.train, self.test, folds)
+        reason, links = f"the pairs of one {title!r} share a fold", Links.between(self._ends, folds)
         if self._needs_whole_questions(links):
             both = self._grouped_if_even(joined_groups(groups, self._question_groups))
             if both is not None:
@@ -152,7 +155,7 @@ class Splitter:
         return links.is_nearer_to_grouped if links.can_judge else links.held_out > LEAST_GAP
 
     def _like_the_test_set(self) -> Split:
-        links = Links.measure(self.train, self.test, self._stratified)
+        links = Links.between(self._ends, self._stratified)
         reason = (
             f"{links.test:.0%} of test questions occur in training, and in stratified folds "
             f"{links.held_out:.0%} of held-out questions do"
@@ -172,7 +175,7 @@ class Splitter:
                 return Split(folds, "grouped", f"{why or reason}. The pairs of one {title!r} share a fold", title)
         if wants_whole_questions:
             folds = self._grouped_if_even(bounded_groups(self.train, len(self.train) // (2 * self.count)))
-            if folds is not None and Links.measure(self.train, self.test, folds).held_out < links.held_out / 2:
+            if folds is not None and Links.between(self._ends, folds).held_out < links.held_out / 2:
                 return Split(folds, "grouped", f"{reason}. Groups too large for one fold were cut in a few places")
             reason += f", but the pairs that share questions cannot be parted into {self.count} even folds"
         if links.repeats_flatter and (folds := self._grouped_if_even(copies(self.train))) is not None:
@@ -182,27 +185,21 @@ class Splitter:
 
     def _new_columns(self, links: Links) -> Iterator[tuple[str, np.ndarray, str]]:
         """The texts or contexts that repeat across stratified folds but are new in the test file, worst first."""
-        both, size = self.train + self.test, len(self.train)
-        questions, ends = both.map_text(question_key).numbered()
-        in_training = np.isin(np.arange(len(questions)), ends[:size])
-        found = []
-        for title, values in text_and_context_columns(both, self.task, self.text_titles).items():
-            groups = column_groups(values)
-            is_text = title in self.text_titles
-            seen = (
-                in_training[ends[size:, self.text_titles.index(title)]]
-                if is_text
-                else np.isin(groups[size:], groups[:size])
-            )
-            held_out, tested = seen_in_other_folds(groups[:size], self._stratified), float(seen.mean())
-            if links.can_judge and held_out > 0.5 and links.is_clearly_under_half(tested, held_out):
+        size, found = len(self.train), []
+        candidates = [(title, self._ends[:, side], self._ends[:size]) for side, title in enumerate(self.text_titles)]
+        for title in self.task.context if links.can_judge else ():
+            groups = column_groups([*self.train.columns[title], *self.test.columns[title]])
+            candidates.append((title, groups, groups[:size]))
+        for title, values, in_training in candidates:
+            held_out = seen_in_other_folds(values[:size], self._stratified)
+            tested = float(np.isin(values[size:], in_training).mean()) if links.can_judge else 0.0
+            if held_out > 0.5 and (not links.can_judge or links.is_clearly_under_half(tested, held_out)):
                 why = (
                     f"{tested:.0%} of the test file's values of {title!r} occur in training, and in stratified folds "
                     f"{held_out:.0%} of held-out ones do"
                 )
-                found.append((held_out - tested, title, groups[:size], why))
-            elif not links.can_judge and is_text and held_out > 0.5:
-                found.append((held_out, title, groups[:size], ""))
+                groups = column_groups(text_and_context_columns(self.train, self.task, self.text_titles)[title])
+                found.append((held_out - tested, title, groups, why if links.can_judge else ""))
         for _, title, groups, why in sorted(found, key=lambda entry: -entry[0]):
             yield title, groups, why
 

@@ -73,12 +73,3 @@ class Manifest(Record):
     def data_hashes(self) -> dict[str, str]:
         """Of the pairs, whatever the task and the folds."""
         return {"train": self.pairs_hash or self.hashes["train"], "test": self.hashes["test"]} if self.hashes else {}
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return getattr(self, key) if key in self else default
-
-    def __contains__(self, key: str) -> bool:
-        return bool(self) and getattr(self, key) is not None
-
-    def __getitem__(self, key: str) -> Any:
-        return getattr(self, key)

@@ -7,7 +7,6 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -46,8 +45,8 @@ def in_numbers(positive_label: str | None) -> tuple[str, ...]:
     return ZERO_AND_ONE[::-1] if _says_no(positive_label) else ZERO_AND_ONE
 
 
-def metric_of(manifest: Any) -> Metric:
-    return METRICS.get(manifest.get("metric", ""), METRICS["accuracy"])
+def metric_of(manifest: Manifest) -> Metric:
+    return METRICS.get(manifest.metric, METRICS["accuracy"])
 
 
 @dataclass(frozen=True)

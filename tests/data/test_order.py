@@ -57,7 +57,7 @@ def test_pairs_in_both_orders_decide_where_words_tell_nothing():
     [
         ("nsurl/train.csv", ROLES, False),
         ("tasks/stsb/train.csv", ROLES, False),
-        ("tasks/sick-entailment/train.csv", PLAIN, True),
+        ("tasks/sick-entailment/train.csv", QUESTIONS, True),
     ],
 )
 def test_real_data_is_judged_rightly_under_misleading_names(shared, file, titles, ordered):

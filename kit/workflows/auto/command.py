@@ -130,7 +130,7 @@ def _train_members(
     workload = describe_workload(prepared, overlap_tells=tells, has_gpu=bool(pool.visible_gpus()))
     ladders = offered_ladders(workload)
     yardstick = _without_checkpoints(ladders)[0].rungs[0]
-    if prepared.manifest.get("sample"):
+    if prepared.manifest.sample:
         ladders = _ladders_for_the_sample(ladders)
     threads = max(1, pool.cpu_cores() // len(workers.environments))
     timings = 3 if deadline - time.monotonic() > _SECONDS_WORTH_TIMING_AGAIN else 1

@@ -11,8 +11,8 @@ from kit.ensemble import crossfit
 from kit.ensemble.stacking import stacked_names
 from kit.members.scores import held_out_scores
 from kit.workflows.blend.options import BlendOptions
-from kit.workflows.prepare import SAMPLE_NOTICE
 from kit.workspace.blends import BlendRecord
+from kit.workspace.manifest import SAMPLE_NOTICE
 
 _GRAPH_CAVEAT = "The graph uses how this data set's pairs share questions; its score says nothing about reading them."
 _LEGEND = "share: how much of the blend's predictions is due to a member. adds: what greedy loses without it."

@@ -2,6 +2,5 @@
 
 from kit.workflows.prepare.command import ensure_prepared, prepare
 from kit.workflows.prepare.options import PrepareOptions
-from kit.workspace.manifest import SAMPLE_NOTICE
 
-__all__ = ["SAMPLE_NOTICE", "PrepareOptions", "ensure_prepared", "prepare"]
+__all__ = ["PrepareOptions", "ensure_prepared", "prepare"]

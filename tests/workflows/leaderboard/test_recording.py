@@ -96,4 +96,4 @@ def test_after_a_stop_at_any_write_no_score_is_lost(blended):
     for folder in accidents.after_each_accident(blended, record):
         rows = [(row["name"], row["public"], row["note"]) for row in record(folder).rows]
         assert rows == [("a", 0.9, ""), ("b", 0.5, "once")]
-        assert toys.prepared(folder).manifest["competition"] == "cup"
+        assert toys.prepared(folder).manifest.competition == "cup"
