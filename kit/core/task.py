@@ -146,7 +146,9 @@ class Task:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Task":
         target = _with_tuples(stored["target"])
-        return cls(**_with_tuples(stored) | {"target": TARGETS[target.pop("kind")](**target)})
+        values = _with_tuples(stored)
+        values["target"] = TARGETS[target.pop("kind")](**target)
+        return cls(**values)
 
 
 def _with_tuples(stored: Mapping[str, Any]) -> dict[str, Any]:

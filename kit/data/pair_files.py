@@ -114,7 +114,7 @@ def read_training_file(
         if not skips:
             raise InputError(f"{fault}. {advice}")
         log.warning(f"{table.bad_rows + len(bad):,} bad row(s) in all were left out. The first bad label: {fault}")
-    codes = np.array([encoding.codes[keys[row]] for row in rows], dtype=encoding.target.label_type)
+    codes: np.ndarray = np.array([encoding.codes[keys[row]] for row in rows], dtype=encoding.target.label_type)
     ids = [table["id"][row].strip() for row in rows] if "id" in table else []
     return TrainingFile(
         pairs=replace(pairs.take(rows), labels=codes),

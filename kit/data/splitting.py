@@ -74,7 +74,7 @@ class Splitter:
         if self.count < 2:
             raise InputError(f"--folds is {self.count}; it must be at least 2")
         if (rarest := int(counts.min())) < self.count:
-            label = f" with the label {self.label_names[counts.argmin()]!r}" if self.label_names else ""
+            label = f" with the label {self.label_names[int(counts.argmin())]!r}" if self.label_names else ""
             way = f"Give --folds {rarest}, or add" if rarest > 1 else "Add"
             raise InputError(
                 f"the training file has {rarest} pair(s){label}, too few for {self.count} folds. {way} such pairs"

@@ -68,7 +68,7 @@ def _read(
         () if (stored.column_for("label") or "").isdecimal() else stored.class_columns or [stored.label_column]
     )
     label = stored.label_column if needs_labels and not named_label else None
-    as_prepared = replace(stored, **{"label_column": label, "encoding": None} | chosen)
+    as_prepared = replace(replace(stored, label_column=label, encoding=None), **chosen)
     # A header that the data was prepared by fits no file by chance, but a column's number fits any.
     by_header = stored.first_column is not None and not stored.first_column.isdecimal()
     faults = []
@@ -125,7 +125,7 @@ def _labelled(pairs: Pairs, column: LabelColumn, target: Target, codes: dict[str
     keys = column.keys()
     if (bad := next((row for row, key in enumerate(keys) if key not in codes), None)) is not None:
         raise InputError(column.fault(bad, expected))
-    labels = np.array([codes[key] for key in keys], dtype=target.label_type)
+    labels: np.ndarray = np.array([codes[key] for key in keys], dtype=target.label_type)
     if isinstance(target, Graded):
         check_grades(labels, target, column.place)
     return replace(pairs, labels=labels)

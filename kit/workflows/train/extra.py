@@ -34,8 +34,8 @@ def read_extra(workspace: Workspace, prepared: Prepared, sources: Sequence[Table
         tables.append(replace(pairs, columns=context))
     pairs = sum(tables[1:], tables[0])
     labels = defaultdict(set)
-    context = [title for title in prepared.task.context if title in pairs.columns]
-    keys = pair_keys(pairs, ordered=prepared.task.ordered, context=context)
+    titles = [title for title in prepared.task.context if title in pairs.columns]
+    keys = pair_keys(pairs, ordered=prepared.task.ordered, context=titles)
     for key, label in zip(keys, pairs.labels.tolist(), strict=True):
         labels[key].add(label)
     if both := sum(len(given) > 1 for given in labels.values()):
