@@ -1,6 +1,6 @@
 """Pairs of questions, as every layer passes them around."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -42,6 +42,9 @@ class Pairs:
         labels = self.labels[chosen] if len(self.labels) else self.labels
         columns = {name: values[chosen] for name, values in self.columns.items()}
         return Pairs([self.first[row] for row in chosen], [self.second[row] for row in chosen], labels, columns)
+
+    def in_parts(self, size: int) -> Iterator["Pairs"]:
+        return (self.take(range(start, min(start + size, len(self)))) for start in range(0, len(self), size))
 
     def without_labels(self) -> "Pairs":
         return replace(self, labels=self.labels[:0].copy())

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import kit
-from kit.core.console import log
+from kit.core.console import log, progress
 from kit.core.failures import KitError
 from kit.core.metrics import all_scores, rounded
 from kit.core.task import Binary, Classes, Graded, Target
@@ -21,11 +21,14 @@ from kit.data.more_pairs import TrainingSide
 from kit.data.pairs import Pairs
 from kit.members.recipes import Recipe
 from kit.models import Context
-from kit.models.base.managed import ManagedModel
+from kit.models.base.managed import ManagedModel, context_texts
 from kit.training.clock import Reading
 from kit.training.runtime import Predictor, Runtime
 from kit.workspace.prepared import Prepared
 
+# The word states of more test pairs than this would fill the disk, and no training reads them.
+LARGE_TEST_SET = 100_000
+_TEST_PAIRS_AT_ONCE = 10_000
 _LIBRARIES = ("torch", "transformers", "accelerate", "scikit-learn", "numpy")
 _EXPECTED = {
     Binary.kind: "one probability from 0 to 1",
@@ -93,9 +96,16 @@ class Fitter:
     def extra(self) -> Pairs:
         return (self.recipe.extra or Pairs([], [])).map_text(self.recipe.text)
 
+    @property
+    def streams_test(self) -> bool:
+        """Whether the test texts are encoded part by part as they are predicted, for all folds together."""
+        return self.recipe.entry.managed.caches_states and len(self.prepared.test) > LARGE_TEST_SET
+
     @cached_property
     def _questions(self) -> list[str]:
-        return (self.train + self.test).questions()
+        pairs = self.train if self.streams_test else self.train + self.test
+        contexts = context_texts(pairs, self.prepared.task) if self.recipe.entry.managed.caches_states else []
+        return list(dict.fromkeys(pairs.questions() + contexts))
 
     def training_side(self, fold: int | None) -> TrainingSide:
         held_out = self.train.without_labels().take([] if fold is None else self.prepared.rows_in(fold).tolist())
@@ -115,6 +125,16 @@ class Fitter:
 
     def predict(self, model: ManagedModel, pairs: Pairs) -> np.ndarray:
         return valid_predictions(model.predict(pairs.without_labels()), len(pairs), self.prepared.task.target)
+
+    def predict_test(self, models: list[ManagedModel]) -> list[np.ndarray]:
+        if not self.streams_test:
+            return [self.predict(model, self.test) for model in models]
+        parts, target = [], self.prepared.task.target
+        with progress("predicting the test pairs", len(self.test)) as bar:
+            for part in self.test.without_labels().in_parts(_TEST_PAIRS_AT_ONCE):
+                parts.append(type(models[0]).predict_together(models, part))
+                bar.update(len(part))
+        return [valid_predictions(np.concatenate(own), len(self.test), target) for own in zip(*parts, strict=True)]
 
     def score(self, fold: int, predictions: np.ndarray) -> dict[str, float]:
         """Every metric that is defined on this fold."""

@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import Timeout
+from filelock import BaseFileLock, Timeout
 
 from kit.core.console import log
 from kit.core.failures import InputError, TimeLimitReached
@@ -141,31 +142,44 @@ class FoldLoop:
     def run(self) -> None:
         """Runs that another command holds are passed over at first, and waited for at the end."""
         with suppress(TimeLimitReached):
-            for patient in (False, True):
-                for key in self.pending():
-                    self._claim_and_train(key, patient)
+            for keys in self.trained_together(self.pending()):
+                self._train(keys, patient=False)
+            for key in self.pending():  # One by one: waiting for a lock while holding another could deadlock.
+                self._train([key], patient=True)
         self._clashes()  # Another command may have finished some of them, with its own settings.
 
-    def _claim_and_train(self, key: RunKey, patient: bool) -> None:
-        lock, deadline = self.workspace.lock(key.lock_name), self.runtime.deadline
+    def trained_together(self, keys: list[RunKey]) -> list[list[RunKey]]:
+        """A seed's folds share one pass over a large test set. Otherwise each run stands alone."""
+        if not self.fitter.streams_test:
+            return [[key] for key in keys]
+        return [list(folds) for _, folds in groupby(keys, lambda key: key.seed)]
 
-        def claim() -> bool:
-            if deadline is not None and time.monotonic() >= deadline:
-                return False
-            if patient:
-                log.info(f"{key}: waiting for the other command that trains it")
+    def _train(self, keys: list[RunKey], *, patient: bool) -> None:
+        fits: dict[RunKey, tuple[FoldResult, float]] = {}
+        with ExitStack() as locks:
             try:
-                lock.acquire(timeout=0 if not patient else max(0, deadline - time.monotonic()) if deadline else -1)
-            except Timeout:
-                return False
-            self._clashes()
-            return not self.is_done(key)
+                for key in keys:
+                    lock = self.workspace.lock(key.lock_name)
+                    locks.callback(lock.release)
+                    if distributed.leader_does(partial(self._claim, key, lock, patient)):
+                        fits[key] = self._fit(key, runs_left=len(self.pending()) - len(fits))
+            except TimeLimitReached:
+                self._finish(fits)
+                raise
+            self._finish(fits)
 
+    def _claim(self, key: RunKey, lock: BaseFileLock, patient: bool) -> bool:
+        deadline = self.runtime.deadline
+        if deadline is not None and time.monotonic() >= deadline:
+            return False
+        if patient:
+            log.info(f"{key}: waiting for the other command that trains it")
         try:
-            if distributed.leader_does(claim):
-                self._train(key)
-        finally:
-            lock.release()
+            lock.acquire(timeout=0 if not patient else max(0, deadline - time.monotonic()) if deadline else -1)
+        except Timeout:
+            return False
+        self._clashes()
+        return not self.is_done(key)
 
     @cached_property
     def _cut(self) -> int:
@@ -175,14 +189,27 @@ class FoldLoop:
         recipe = without_places(self.fitter.recipe.as_record())
         return key.draft_folder(self.workspace, hash_values([recipe, self.prepared.hashes, distributed.size()])[:12])
 
-    def _train(self, key: RunKey) -> None:
-        draft, cut = self._draft(key), self._cut
+    def _fit(self, key: RunKey, runs_left: int) -> tuple[FoldResult, float]:
+        """The result, and the seconds that it took."""
+        draft, _ = self._draft(key), self._cut  # Say what is cut before the training, not after it.
         started = time.monotonic()
         clock = stored_clock(config, key, self.fitter.recipe, self.prepared) if (config := self.request.config) else []
         if clock:
             log.info(f"{key}: repeating the schedule of the stored run, which was hurried by the clock")
-        fit = self.fitter.fit(key.fold, key.seed, str(key), draft / CHECKPOINT, None, len(self.pending()), clock)
-        test, task = self.fitter.predict(fit.model, self.fitter.test), self.prepared.task
+        fit = self.fitter.fit(key.fold, key.seed, str(key), draft / CHECKPOINT, None, runs_left, clock)
+        return fit, time.monotonic() - started
+
+    def _finish(self, fits: dict[RunKey, tuple[FoldResult, float]]) -> None:
+        if not fits:
+            return
+        started = time.monotonic()
+        tests = self.fitter.predict_test([fit.model for fit, _ in fits.values()])
+        predicting = (time.monotonic() - started) / len(fits)
+        for (key, (fit, seconds)), test in zip(fits.items(), tests, strict=True):
+            self._publish(key, fit, test, seconds + predicting)
+
+    def _publish(self, key: RunKey, fit: FoldResult, test: np.ndarray, seconds: float) -> None:
+        task = self.prepared.task
         record = RunRecord(
             recipe=self.fitter.recipe.as_record(),
             hashes=self.prepared.hashes,
@@ -190,13 +217,13 @@ class FoldLoop:
             task=None if task == Task() else task.to_json(),
             metrics=self._metrics(key, fit),
             train_seconds=round(fit.train_seconds, 3),
-            total_seconds=round(max(time.monotonic() - started, fit.train_seconds), 3),
-            cut_pairs=cut,
+            total_seconds=round(max(seconds, fit.train_seconds), 3),
+            cut_pairs=self._cut,
             added_pairs=fit.added_pairs,
             clock=fit.model.log.clock,
             **environment(fit.model),
         )
-        distributed.leader_does(lambda: self._store(key, draft, fit, test, record))
+        distributed.leader_does(lambda: self._store(key, self._draft(key), fit, test, record))
         self.trained.append(key)
         if self.runtime.on_progress:
             self.runtime.on_progress(str(key), 1.0)

@@ -36,6 +36,7 @@ BASELINE = "lexical"
 EMBEDDING_READERS = {"word2vec": "w2v_dpad", "sent2vec": "sent2vec_dpad", "elmo": "elmo_dpad"}
 MODELS = {
     "lexical": Registered("lexical:Lexical", "logistic regression on the words that differ; seconds"),
+    "align": Registered("align.model:Align", "word alignments of a frozen encoder, under a kernel and trees"),
     "esim": Registered("esim:Esim", "subword BiLSTM with soft alignment; needs no download"),
     "bert_esim": Registered("bert_esim.model:BertEsim", "ESIM over a frozen encoder's word states"),
     "frozen": Registered("frozen:Frozen", "a pretrained sentence encoder, not fine-tuned, under a linear model"),

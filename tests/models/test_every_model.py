@@ -100,7 +100,7 @@ def test_scores_a_pair_alike_in_any_batch_however_awkward(runs):
 @pytest.mark.parametrize("name", MODELS)
 def test_presets_and_search_space_are_valid_settings(name):
     found = find_model(name)
-    our_own = ("lexical", "esim", "bert_esim", "frozen", "minilm", "transformer")
+    our_own = ("lexical", "align", "esim", "bert_esim", "frozen", "minilm", "transformer")
     assert ("paper" in found.kind.presets) == (name not in our_own)
     for preset in found.kind.presets:
         ModelRequest(found, preset).settings()

@@ -24,6 +24,8 @@ class ManagedModel(Model):
     is_network: ClassVar[bool] = False
     # Whether its folds are best fitted by one process, which keeps what they share in memory.
     folds_share_memory: ClassVar[bool] = False
+    # Whether it keeps the word states of the context's questions on disk.
+    caches_states: ClassVar[bool] = False
 
     def __init__(self, settings: Any, runtime: Runtime | None = None) -> None:
         super().__init__(settings)

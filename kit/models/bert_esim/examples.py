@@ -1,9 +1,7 @@
 """Pairs as `bert_esim` reads them: each word with its encoder states, its n-grams, its spelling and its rarity."""
 
-import zlib
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +10,13 @@ import torch
 from kit.core.files import read_json, write_json
 from kit.data.folds import components
 from kit.data.pairs import Pairs, labelled_pairs
-from kit.data.subwords import character_ngrams
+from kit.data.subwords import spelling_vector
 from kit.data.text import keeps_meaning, token_text, word_text
 from kit.models.base.words import Vocabulary, WordExamples, WordSettings, split_words
 from kit.models.states.store import StateStore
 from kit.training.batching import Batch, Ragged
 
 _MOST_TERMS = 16_000
-_SPELLING_SIZE = 256
 # Negatives come from this many nearest questions. Above the cosine, a neighbour is too often a paraphrase.
 _NEIGHBOURS, _MOST_ALIKE = 5, 0.85
 _MOST_SEARCHED, _SEARCHED_AT_ONCE = 20_000, 500
@@ -29,13 +26,6 @@ def _folded_words(question: str, most: int, preprocess: str) -> list[str]:
     """Word by word, so that they stay in line with the encoder's, which reads the letters as they are."""
     fold = word_text if keeps_meaning(preprocess) else token_text
     return [fold(word) or word for word in split_words(question, most)]
-
-
-@lru_cache(maxsize=1 << 16)
-def _spelling(word: str) -> np.ndarray:
-    """Hashed n-grams, whose cosine finds a typing error or another ending even in a word that is new."""
-    hashes = np.array([zlib.crc32(term.encode()) for term in (word, *character_ngrams(word))], dtype=np.int64)
-    return np.bincount(hashes % _SPELLING_SIZE, 1 - 2 * (hashes >> 31), _SPELLING_SIZE).astype(np.int8)
 
 
 def _ragged(rows: list[list[int]]) -> Ragged:
@@ -95,7 +85,7 @@ class StatePairs:
         split = (_folded_words(question, store.reader.max_words, lexicon.preprocess) for question in questions)
         numbered = _ragged([[numbers.setdefault(word, len(numbers)) for word in words] for words in split])
         words = WordExamples(numbered, _ragged(list(map(lexicon.vocabulary.bag, numbers))), ends, pairs.labels)
-        spellings, rarities = np.stack(list(map(_spelling, numbers))), lexicon.rarities(list(numbers))
+        spellings, rarities = np.stack(list(map(spelling_vector, numbers))), lexicon.rarities(list(numbers))
         spans = (store.starts(contexts), store.reader.count_words(contexts)) if contexts else None
         return cls(words, store, store.starts(questions), spellings, rarities, len(pairs), spans)
 

@@ -45,3 +45,14 @@ MULTILINGUAL = Encoders(
     Encoder("labse", LABSE, 12, 768, 1900),
     Encoder("mbert", MBERT, 12, 768, 720),
 )
+# Every language in Latin letters has its own words of one or two letters, and even short phrases hold them.
+_SHORT_ENGLISH_WORDS = "a i am an as at be by do go he if in is it me my no of on or so to up us we"
+_SAMPLED_TEXTS = 2000
+
+
+def encoders_for(texts: list[str]) -> Encoders:
+    """The English encoders are better on English, and of no use for any other language."""
+    text, english = " ".join(texts[:: max(1, len(texts) // _SAMPLED_TEXTS)]).lower(), _SHORT_ENGLISH_WORDS.split()
+    letters = [letter.isascii() for letter in text if letter.isalpha()]
+    short = [word in english for word in text.split() if len(word) <= 2 and word.isalpha()]
+    return ENGLISH if sum(letters) >= 0.99 * len(letters) and sum(short) >= 0.6 * len(short) else MULTILINGUAL

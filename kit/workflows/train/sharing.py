@@ -46,7 +46,7 @@ class GpuRuns:
     def __init__(self, loop: FoldLoop, gpus: list[str], at_once: int) -> None:
         self.loop, self.gpus, self.at_once = loop, gpus, at_once
         self.capture = loop.runtime.capture
-        self._waiting: deque[RunKey] = deque(loop.pending())
+        self._waiting = deque(loop.trained_together(loop.pending()))
         self._failures: list[KitError | OSError] = []
 
     def train(self) -> None:
@@ -54,7 +54,8 @@ class GpuRuns:
             places = (self.gpus * self.at_once)[: len(self._waiting)]
             self.at_once = places.count(places[0])
             if len(places) > 1:
-                log.info(f"training {len(self._waiting)} runs on {len(set(places))} GPU(s), {len(places)} at once")
+                runs = sum(map(len, self._waiting))
+                log.info(f"training {runs} runs on {len(set(places))} GPU(s), {len(places)} at once")
             with pool.Pool(pool.gpu_environments(places)) as workers:
                 if setback := self._train_until_a_setback(workers):
                     self._ask_for_less(setback)
@@ -63,20 +64,20 @@ class GpuRuns:
 
     def _train_until_a_setback(self, workers: pool.Pool) -> KitError | None:
         """After a memory or capture error, finish the running jobs, start no more, and return the error."""
-        loop, sent, setback = self.loop, dict[pool.Job, RunKey](), None
+        loop, sent, setback = self.loop, dict[pool.Job, list[RunKey]](), None
         runtime = replace(loop.runtime, capture=self.capture, on_progress=ProgressSender())
         can_ask_for_less = self.capture == "on" or self.at_once > 1
         while sent or (self._waiting and not setback):
             while self._waiting and not setback and len(sent) < len(workers.environments):
-                job = training_job([self._waiting[0]], loop.request, loop.options, runtime)
+                job = training_job(self._waiting[0], loop.request, loop.options, runtime)
                 job.work = partial(_explaining_memory, job.work)
                 sent[job] = self._waiting.popleft()
                 workers.submit(job)
             for job in workers.wait():
-                key = sent.pop(job)
+                keys = sent.pop(job)
                 if can_ask_for_less and isinstance(job.error, CaptureFailed | OutOfMemory):
                     setback = job.error
-                    self._waiting.appendleft(key)
+                    self._waiting.appendleft(keys)
                 elif job.error:
                     self._failures.append(job.error)
                 else:
