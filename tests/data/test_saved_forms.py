@@ -72,6 +72,11 @@ def test_utf_8_that_was_once_read_as_a_code_page_is_repaired(tmp_path, capsys, e
     assert "3 text(s)" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("text", ["Is +AOkA6Q- a key?", "~{<:Ky2;S{#,NpJ)l6HK!#~}", "Is <meta charset=koi8-r> passé?"])
+def test_text_that_looks_like_an_encodings_escapes_stays_as_it_is(tmp_path, text):
+    assert read(write(tmp_path / "a.csv", [(text, "why", 1)])) == [(text, "why", 1)]
+
+
 def test_compression_is_known_by_content_and_not_by_name(tmp_path):
     plain = write(tmp_path / "unpacked.csv.gz", ROWS)
     (tmp_path / "a.csv").write_bytes(lzma.compress(plain.read_bytes()))

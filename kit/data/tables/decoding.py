@@ -6,21 +6,21 @@ from kit.core.failures import InputError
 
 SAVE_AS_UTF8 = 'save the original again as "CSV UTF-8"'
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
+_ENCODINGS = (
+    *(*_UNICODE, "ascii", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"),
+    *(*(f"cp{page}" for page in range(1250, 1259)), "cp874", "cp932", "cp949", "gb18030", "big5hkscs"),  # Windows
+    *("iso8859-6", "cp720", "cp866", "koi8-r", "mac-roman"),
+)
 
 
 def decode(name: str, content: bytes, given: str | None) -> tuple[str, str]:
     """The text and its encoding. `given` serves several files, so it does not apply to one that is plainly Unicode."""
     import chardet
 
-    found = chardet.detect(
-        content,
-        max_bytes=len(content) + 1,
-        encoding_era=chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME,
-        include_encodings=_UNICODE if given else None,
-        no_match_encoding=None,
-    )
+    allowed = _UNICODE if given else _ENCODINGS
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=allowed, no_match_encoding=None)
     if not (encoding := found["encoding"] or given):
-        raise InputError(f"{name} is not text: it holds zero bytes or other binary data; {SAVE_AS_UTF8}")
+        raise InputError(f"{name} holds zero bytes or other binary data; {SAVE_AS_UTF8}, or give --encoding")
     try:
         text = content.decode(encoding)
     except LookupError:

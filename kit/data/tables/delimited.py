@@ -1,7 +1,7 @@
 """Tables from text with separators: which separator, and what quotes mean.
 
-The separator is the one that gives a header. `csv.Sniffer` goes by the rows, and so fails on title rows and on
-questions that hold other separators. It cannot tell that a TSV's quotes are ordinary text, either.
+The separator is the one that gives a header. `csv.Sniffer` fails on a file with title rows, and cannot tell that a
+TSV's quotes are ordinary text.
 """
 
 import csv
