@@ -103,8 +103,8 @@ def read_training_file(
             f"found {some(table.header, 10)}. Name the label's column or columns with --label-column"
         )
     column, label_titles = found
-    refuse_empty_questions(table)
     pairs = Pairs(*sound_questions(table), columns=further.values(table))
+    refuse_empty_questions(table)
     encoding, keys = infer_encoding(column, pairs, hints, options.positive_label), column.keys()
     rows = [row for row, key in enumerate(keys) if key in encoding.codes]
     if bad := [row for row, key in enumerate(keys) if key not in encoding.codes and key not in encoding.unlabelled]:
