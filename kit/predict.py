@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("file", metavar="FILE")
     parser.add_argument("--run", metavar="NAME[:SEED]", help="a name's saved runs")
     parser.add_argument("--blend", metavar="NAME", help="a blend, in place of --run")
-    parser.add_argument("--out", metavar="F", help="write id,probability,prediction")
+    parser.add_argument("--out", metavar="F", help="write each id with its probabilities or grade, and its label")
     parser.add_argument("--submission", metavar="F", help="write the competition's own layout")
     parser.add_argument("--model", action="append", metavar="FILE.py:CLASS", help="once for each model of your own")
     parser.several("--checkpoint", "DIR", "where to look for a pretrained encoder that has moved")

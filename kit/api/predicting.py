@@ -67,7 +67,8 @@ def predict(
 ) -> PairsResult:
     """Predict new pairs, as `predict(file, blend=NAME)` or `predict(run, file)`, and score them if they have labels.
 
-    `to_frame()` has `id,probability,prediction`, which `out` also gets. `submission` gets the competition's layout.
+    `to_frame()` and `out` have the ids, the probabilities or grades, and the decided labels.
+    `submission` gets the competition's layout.
     """
     from kit.workflows.earlier_work import workspace_to_read
     from kit.workflows.predict.command import PredictOptions, predict
@@ -99,7 +100,7 @@ def probabilities(
     verbose: bool = False,
     workspace: Place = ".",
 ) -> "pandas.DataFrame":
-    """A blend's or member's stored probabilities beside the pairs: out of fold, or with `part="test"`."""
+    """A blend's or member's stored predictions beside the pairs: out of fold, or with `part="test"`."""
     from kit.blends.stored_predictions import probabilities
     from kit.workspace.prepared import load_prepared
 

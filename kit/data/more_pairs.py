@@ -28,10 +28,10 @@ class TrainingSide:
     own: Pairs
     held_out: Pairs
     task: Task = field(default_factory=Task)
+    # Grouped folds share no question, so no added pair may share one with the held-out fold either.
+    is_grouped: bool = False
     # How many pairs were added, corrected and withheld.
     counts: dict[str, int] = field(default_factory=dict)
-    # How many of the added ones share a question with a held-out pair.
-    linked: int = 0
 
     def __post_init__(self) -> None:
         self._pairs = self.own
@@ -57,11 +57,11 @@ class TrainingSide:
             if key in allowed and labels[allowed[key]] != label:
                 self._corrections[key] = labels[allowed[key]]
         known = set(own)
-        new = [row for key, row in allowed.items() if key not in known]
+        unknown = [row for key, row in allowed.items() if key not in known]
+        questions = {question for key in held_out for question in key} if self.is_grouped else set()
+        new = [row for row in unknown if questions.isdisjoint(loose[row])]
         self._pairs = self._corrected(self._pairs) + self._like_own(extra.take(new))
-        questions = {question for key in held_out for question in key}
-        self.linked = sum(not questions.isdisjoint(loose[row]) for row in new)
-        withheld = len(distinct) - len(allowed)
+        withheld = len(distinct) - len(allowed) + len(unknown) - len(new)
         self.counts |= {"extra": len(new), "corrected": len(self._corrections), "withheld": withheld}
 
     def add_pseudo(self, guessed: Pairs) -> None:

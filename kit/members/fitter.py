@@ -109,9 +109,8 @@ class Fitter:
 
     def training_side(self, fold: int | None) -> TrainingSide:
         held_out = self.train.without_labels().take([] if fold is None else self.prepared.rows_in(fold).tolist())
-        side = TrainingSide(
-            self.train.take(np.flatnonzero(self.prepared.folds != fold).tolist()), held_out, self.prepared.task
-        )
+        own = self.train.take(np.flatnonzero(self.prepared.folds != fold).tolist())
+        side = TrainingSide(own, held_out, self.prepared.task, is_grouped=self.prepared.split == "grouped")
         if self.extra:
             side.add_extra(self.extra)
         if self.recipe.teachers:
@@ -154,7 +153,8 @@ class Fitter:
         """`watch` sees each epoch's held-out scores. The model never does, nor the labels behind them."""
         side = self.training_side(fold)
         held_out = side.held_out
-        self._warn_of(side, title)
+        if side.counts.get("pseudo") == 0:
+            log.warning(f"{title}: the teachers are sure of no new test pair, so --pseudo adds nothing")
         runtime = replace(self.runtime, title=title, checkpoint=checkpoint, clock=clock)
         if runtime.allowance:
             to_predict = runs_left * (len(held_out) + len(self.test))
@@ -179,12 +179,3 @@ class Fitter:
         seconds = sum(row["seconds"] for row in model.log.history) or time.monotonic() - started
         out_of_fold = np.empty(0) if fold is None else self.predict(model, held_out)
         return FoldResult(model, out_of_fold, seconds, side.counts)
-
-    def _warn_of(self, side: TrainingSide, title: str) -> None:
-        if side.linked and self.prepared.split == "grouped":
-            log.warning(
-                f"{title}: {side.linked:,} extra pair(s) share a question with the held-out fold, "
-                "which grouped folds are meant to rule out, so its score may be optimistic"
-            )
-        if side.counts.get("pseudo") == 0:
-            log.warning(f"{title}: the teachers are sure of no new test pair, so --pseudo adds nothing")

@@ -8,7 +8,7 @@ import numpy as np
 
 from kit.core.console import log, some
 from kit.core.failures import InputError
-from kit.core.task import Binary, Classes, Graded, Target, Task
+from kit.core.task import Classes, Graded, Target, Task
 from kit.data.further_columns import require
 from kit.data.garbled import sound_questions
 from kit.data.labels import PLACEHOLDERS, LabelColumn, check_grades, is_blank, is_number, label_key
@@ -23,18 +23,25 @@ _HIDDEN_LABEL = re.compile(r"-\d+|none|unk(nown)?")
 
 
 def read_pairs_to_predict(
-    source: TableSource, read: ReadOptions, prepared: Prepared | None, *, any_script: bool = False
+    source: TableSource,
+    read: ReadOptions,
+    prepared: Prepared | None,
+    task: Task | None = None,
+    *,
+    any_script: bool = False,
 ) -> tuple[list[str], Pairs]:
-    """The ids and the pairs, with their labels if the file gives them all."""
+    """The ids and the pairs, with their labels if the file gives them all. It must have the columns of `task`."""
+    task = task or (prepared.task if prepared else Task())
     id_name = prepared.layout.id_title if prepared else None
-    table, pairs, column = _read(source, read, prepared, id_name=id_name or "", needs_labels=bool(read.label_column))
-    if prepared:
-        require(source, list(pairs.columns), "context", prepared.task.context)
-        require(source, list(pairs.columns), "feature", prepared.task.features)
-        if not any_script and not prepared.manifest.any_script:
-            check_same_script(prepared.train, pairs, "the training pairs", str(source))
+    table, pairs, column = _read(
+        source, read, prepared, task, id_name=id_name or "", needs_labels=bool(read.label_column)
+    )
+    require(source, list(pairs.columns), "context", task.context)
+    require(source, list(pairs.columns), "feature", task.features)
+    if prepared and not any_script and not prepared.manifest.any_script:
+        check_same_script(prepared.train, pairs, "the training pairs", str(source))
     if column:
-        target, (codes, expected) = _target(prepared), _codes(column, read, prepared)
+        target, (codes, expected) = task.target, _codes(column, read, prepared, task.target)
         keys = set(column.keys())
         hidden = {key for key in keys if key not in codes and (_is_hidden(key) or len(keys) == 1)}
         if hidden and keys != {""}:
@@ -51,18 +58,24 @@ def read_pairs_to_predict(
 
 def read_extra_pairs(source: TableSource, read: ReadOptions, prepared: Prepared) -> Pairs:
     """Labelled pairs, which may all have one label and may lack the task's columns."""
-    table, pairs, column = _read(source, read, prepared, id_name=None, needs_labels=True)
+    table, pairs, column = _read(source, read, prepared, prepared.task, id_name=None, needs_labels=True)
     if column is None:
         raise InputError(f"{source} has no column for label; found {some(table.header, 10)}")
-    return _labelled(pairs, column, prepared.task.target, *_codes(column, read, prepared))
+    return _labelled(pairs, column, prepared.task.target, *_codes(column, read, prepared, prepared.task.target))
 
 
 def _read(
-    source: TableSource, given: ReadOptions, prepared: Prepared | None, *, id_name: str | None, needs_labels: bool
+    source: TableSource,
+    given: ReadOptions,
+    prepared: Prepared | None,
+    task: Task,
+    *,
+    id_name: str | None,
+    needs_labels: bool,
 ) -> tuple[Table, Pairs, LabelColumn | None]:
     """A file like the competition's needs no flags again, and neither does one with the usual headers."""
     stored = prepared.read_options if prepared else ReadOptions()
-    further = further_columns(prepared.task if prepared else Task())
+    further = further_columns(task)
     chosen = {name: value for name, value in asdict(given).items() if value is not None}
     named_label = (
         () if (stored.column_for("label") or "").isdecimal() else stored.class_columns or [stored.label_column]
@@ -86,18 +99,16 @@ def _read(
     raise InputError(". Nor can it be read as the training file was: ".join([plain, *others]))
 
 
-def _target(prepared: Prepared | None) -> Target:
-    return prepared.task.target if prepared else Binary()
-
-
 def _is_hidden(key: str) -> bool:
     """Hubs and organisers fill a test file's label column with something that only means "not given"."""
     return is_blank(key) or bool(_HIDDEN_LABEL.fullmatch(key))
 
 
-def _codes(column: LabelColumn, read: ReadOptions, prepared: Prepared | None) -> tuple[dict[str, float], str]:
+def _codes(
+    column: LabelColumn, read: ReadOptions, prepared: Prepared | None, target: Target
+) -> tuple[dict[str, float], str]:
     """The label that each key meant in training, and what a cell is expected to hold."""
-    target, keys = _target(prepared), Counter(column.keys())
+    keys = Counter(column.keys())
     if isinstance(target, Graded):
         numbers = [key for key in keys if is_number(key) and not (key in PLACEHOLDERS and target.low >= 0)]
         return {key: float(key) for key in numbers}, f"a grade from {target.low:g} to {target.high:g}"

@@ -1,6 +1,7 @@
 """Files of predictions. Rows are always joined by id."""
 
 import csv
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +29,14 @@ def titled_predictions(values: np.ndarray, target: Target) -> dict[str, np.ndarr
     """By their title in files and frames: `probability`, `grade`, or `probability_NAME` for each class."""
     titles = [column.role for column in value_columns(target)]
     return dict(zip(titles, values.reshape(len(values), target.outputs).T, strict=True))
+
+
+def named_labels(labels: np.ndarray, target: Target) -> np.ndarray:
+    """As a user is shown them. A class goes by its name, since its position means nothing to them."""
+    if not isinstance(target, Classes):
+        return labels
+    are_numbers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,9}", name) for name in target.names)
+    return np.array(target.names, dtype=np.int64 if are_numbers else object)[labels]
 
 
 def write_probabilities(

@@ -1,28 +1,27 @@
-"""`predict`: reading the new pairs, asking a name or a blend, and writing the answers."""
+"""`predict`: reading the new pairs, asking a member or a blend, and writing the predictions."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
+from kit.blends.new_pairs import StoredBlend
 from kit.blends.stored import load_blend
 from kit.core.failures import InputError
 from kit.core.files import real_path, write_bytes
 from kit.core.long_results import PairsResult
-from kit.core.metrics import all_scores, decide
+from kit.core.metrics import all_scores
+from kit.core.task import Binary, Task
+from kit.data.more_pairs import pair_keys
 from kit.data.pairs import Pairs
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.members.saved_models import SavedModels
-from kit.models.registry import ModelEntry
+from kit.models.registry import MODELS, ModelEntry
 from kit.workspace.layout import Workspace, check_output
 from kit.workspace.new_pairs import read_pairs_to_predict
-from kit.workspace.predictions import write_probabilities
+from kit.workspace.predictions import named_labels, titled_predictions, write_probabilities
 from kit.workspace.prepared import Prepared, is_prepared, load_prepared
 
-# From pairs to their probabilities and predictions.
-Answering = Callable[[Pairs], tuple[np.ndarray, np.ndarray]]
 _PREVIEW_ROWS = 10
 
 
@@ -57,58 +56,68 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
     # A code competition swaps the test file for a hidden one, so the prepared files' sources may well have changed.
     needs_data = options.blend or options.submission or is_prepared(workspace)
     prepared = load_prepared(workspace, check_sources=False) if needs_data else None
-    ids, pairs = read_pairs_to_predict(source, options.read, prepared, any_script=options.any_script)
-    if prepared and options.blend:
-        answer = _open_blend(workspace, prepared, options.blend, options)
+    blend = load_blend(workspace, prepared, options.blend) if prepared and options.blend else None
+    models = _open_models(workspace, blend, options)
+    task = _task_to_read(models, blend, prepared)
+    ids, pairs = read_pairs_to_predict(source, options.read, prepared, task, any_script=options.any_script)
+    # A blend was fitted to what its members said then, so it cannot use an edited one.
+    models.check_edits(prepared, refuse=blend is not None)
+    if blend:
+        values, decided = blend.predict(pairs.without_labels(), models.predict_by_seed(pairs))
     else:
-        answer = _open_name(workspace, prepared, str(options.run), options)
-    probabilities, predictions = answer(pairs)
+        values = models.predict(pairs)
+        decided = task.target.decide(values)
     if prepared and options.submission:
-        write_bytes(options.submission, prepared.layout.content(ids, probabilities, predictions))
+        write_bytes(options.submission, prepared.layout.content(ids, values, decided))
+    named = named_labels(decided, task.target)
     if options.out:
-        write_probabilities(options.out, ids, probabilities, predictions)
-    columns = {"id": ids, "probability": probabilities.tolist(), "prediction": predictions.tolist()}
+        write_probabilities(options.out, ids, values, named, task.target)
+    arrays = titled_predictions(values, task.target) | {"prediction": named}
+    columns = {"id": ids} | {title: column.tolist() for title, column in arrays.items()}
     result = PairsResult(columns=columns, path=options.out or options.submission)
     if len(pairs.labels):
-        result.rows = [all_scores(pairs.labels, probabilities, predictions)]
+        result.rows = [all_scores(pairs.labels, values, decided)]
+        result.notes = _on_training_pairs(prepared, pairs) if prepared else []
     elif not result.path:
         result.rows = result.first_rows(_PREVIEW_ROWS)
-    result.notes = _notes(workspace, prepared, options, ids)
+    result.notes += _notes(workspace, prepared, options, ids)
     return result
 
 
-def _open_name(workspace: Workspace, prepared: Prepared | None, name: str, options: PredictOptions) -> Answering:
-    members = SavedModels.of_member(workspace, name, options.own_models, options.checkpoint_folders)
-    members.check_edits(prepared, refuse=False)
-
-    def answer(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-        probabilities = members.predict(pairs)
-        return probabilities, decide(probabilities)
-
-    return answer
-
-
-def _open_blend(workspace: Workspace, prepared: Prepared, name: str, options: PredictOptions) -> Answering:
-    blend = load_blend(workspace, prepared, name)
-    keys = [key for seed in blend.needed for key in blend.predicting_keys[seed]]
+def _open_models(workspace: Workspace, blend: StoredBlend | None, options: PredictOptions) -> SavedModels:
+    if blend is None:
+        return SavedModels.of_member(workspace, str(options.run), options.own_models, options.checkpoint_folders)
+    keys = [run.key for seed in blend.seeds for run in seed.predicting_runs]
     try:
-        members = SavedModels.open(workspace, keys, options.own_models, options.checkpoint_folders)
+        return SavedModels.open(workspace, keys, options.own_models, options.checkpoint_folders)
     except InputError as error:
-        raise InputError(f"{error}\nThe blend {name} needs it; `blend --exclude` makes one that does not") from None
-    # A blend's weights were fitted to what its members said then.
-    members.check_edits(prepared, refuse=True)
+        raise InputError(
+            f"{error}\nThe blend {options.blend} needs it; `blend --exclude` makes one that does not"
+        ) from None
 
-    def answer(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-        return blend.predict(pairs.without_labels(), members.predict_by_seed(pairs))
 
-    return answer
+def _task_to_read(models: SavedModels, blend: StoredBlend | None, prepared: Prepared | None) -> Task:
+    """The runs' own task, with only those feature columns that a stacker or a user's model was given."""
+    run = models.runs[0]
+    if prepared and run.task.target != prepared.task.target:
+        run.check_data(prepared)
+    of_own_models = [name for run in models.runs if run.recipe["model"] not in MODELS for name in run.task.features]
+    features = dict.fromkeys([*of_own_models, *(blend.record.features if blend else ())])
+    return replace(prepared.task if blend and prepared else run.task, features=tuple(features))
+
+
+def _on_training_pairs(prepared: Prepared, pairs: Pairs) -> list[str]:
+    trained = set(pair_keys(prepared.train, ordered=prepared.task.ordered))
+    if not (count := sum(key in trained for key in pair_keys(pairs, ordered=prepared.task.ordered))):
+        return []
+    return [f"{count:,} of these {len(pairs):,} pairs are training pairs, on which a score is too good."]
 
 
 def _notes(workspace: Workspace, prepared: Prepared | None, options: PredictOptions, ids: list[str]) -> list[str]:
     count = len(ids)
     notes = [f"Wrote {path}: {count:,} pairs" for path in (options.out, options.submission) if path]
     notes = notes or [f"Predicted {count:,} pairs; to_frame() has them all."]
-    positive = prepared.layout.labels[1] if prepared else "1"
+    positive = prepared.layout.labels[1] if prepared and isinstance(prepared.task.target, Binary) else "1"
     if positive != "1" and (options.out or not options.submission):
         notes.append(f'The probability is that of the label "{positive}", and the prediction 1 stands for it.')
     if prepared and not workspace.archive:

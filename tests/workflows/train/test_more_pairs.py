@@ -213,7 +213,7 @@ def test_extra_pairs_speak_as_the_training_file_or_an_errors_file_does(here, spy
         api.train(spy, name="typo", extra=frame([("x", "y", 2)]))
 
 
-def test_grouped_folds_warn_of_extra_pairs_that_touch_the_held_out_fold(here, toy_data, spy, caplog):
+def test_grouped_folds_withhold_extra_pairs_that_share_a_question_with_the_held_out_fold(here, toy_data, spy):
     api.prepare(toy_data, folds=2, split="grouped")
-    api.train(spy, extra=frame([(fold_rows(0)[0][0], "نجم", 0)]))
-    assert re.findall(r"(fold\d): 1 extra pair.s. share a question", caplog.text) == ["fold0"]
+    rows = api.train(spy, extra=frame([(fold_rows(0)[0][0], "نجم", 0)])).rows
+    assert [(row["extra"], row["withheld"]) for row in rows] == [(0, 1), (1, 0)]
