@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kit.blends.graph_check import GraphCheck
+from kit.blends.weighting import familiarity_weights
 from kit.core.metrics import METRICS, Bootstrap
 from kit.ensemble import averaging, crossfit, stacking, voting
 from kit.ensemble.calibration import Calibration, RateEstimate, estimate_rate, rate_weights
@@ -56,9 +57,16 @@ class MethodComparison:
         return next(iter(self.blends.values())).rows
 
     @cached_property
+    def familiarity(self) -> np.ndarray | None:
+        return familiarity_weights(self.prepared)
+
+    @cached_property
     def bootstrap(self) -> Bootstrap:
         labels = self.prepared.train.labels[self.rows]
-        return Bootstrap(labels, self.prepared.groups[self.rows], rate_weights(labels, self.rate))
+        weights = rate_weights(labels, self.rate)
+        if self.familiarity is not None:
+            weights = self.familiarity[self.rows] * (1 if weights is None else weights)
+        return Bootstrap(labels, self.prepared.groups[self.rows], weights)
 
     def _choose(self, blends: Mapping[str, Blend]) -> str:
         if self.asked == "auto" and len(blends) > 1:

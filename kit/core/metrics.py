@@ -290,7 +290,7 @@ _MOST_BLOCKS = 2000
 class Bootstrap:
     """One fixed set of resamples of the groups, so that differences between predictions are paired.
 
-    `weights` count the rows of one label for more than those of the other.
+    `weights` make the rows stand for a test set that is composed otherwise.
     """
 
     def __init__(self, labels: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None) -> None:

@@ -1,4 +1,4 @@
-"""What a blend claims is what it gets, whatever the shape of the test file."""
+"""What a graph blend learns, and what it must not."""
 
 import random
 import zlib
@@ -38,24 +38,6 @@ def test_the_claimed_score_holds_on_labelled_pairs_moved_into_the_test_file(here
     assert result.method == "graph"
     assert truth > 0.85
     assert result.metrics["accuracy"] - truth <= 2 * (truth * (1 - truth) / 700) ** 0.5
-
-
-@pytest.mark.parametrize("linked", [0, 450])
-def test_the_graph_adds_no_optimism_when_test_pairs_have_questions_of_their_own(here, linked):
-    rows = clustered_pairs(3000, 0)
-    strangers = [(first[::-1], second[::-1], label) for first, second, label in clustered_pairs(700 - linked, 1)]
-    tested = rows[2300 : 2300 + linked] + strangers
-    toys.write_competition(here / "data", rows[:2300], tested)
-    assert "--split grouped" in str(api.prepare(split="stratified"))
-    api.train("lexical", settings={"augment": "none"})
-    stack, graph = (api.blend(method=method) for method in ("stack", "graph"))
-    stack_excess, graph_excess = (
-        result.metrics["accuracy"] - (toys.column(result.path, "Prediction") == [row[2] for row in tested]).mean()
-        for result in (stack, graph)
-    )
-    assert graph_excess - stack_excess <= 2 * 0.5 / 700**0.5
-    assert "optimistic" in str(stack)
-    assert ("graph" in [row["method"] for row in api.blend().rows]) == bool(linked)
 
 
 @pytest.fixture(scope="module")

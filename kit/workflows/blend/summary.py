@@ -65,6 +65,11 @@ def _on_methods(comparison: MethodComparison, options: BlendOptions) -> list[str
         said.append(f"--top is {options.top}, but only {voters} seed(s) can vote.")
     if comparison.submitted == "vote" and comparison.inputs.metric.needs_probabilities:
         said.append(f"{prepared.metric} needs probabilities, so the shares of the votes were converted into some.")
+    if comparison.familiarity is not None:
+        said.append(
+            "Test pairs share fewer questions with training than held-out pairs do, so the methods are scored with "
+            "more weight on held-out pairs whose questions are new. The members' scores are not weighted."
+        )
     if not comparison.rounds:
         folds = ", ".join(map(str, np.unique(prepared.folds[comparison.rows])))
         covered = f"Its score covers {len(comparison.rows):,} of {len(prepared.train):,} rows: fold(s) {folds}."
