@@ -72,14 +72,17 @@ def _keyword(flag: str, words: Sequence[str], parameters: _Parameters) -> tuple[
         return "settings", {key: _number_or_text(value) for key, value in (word.split("=", 1) for word in words)}
     if name.startswith("no_") and name[3:] in parameters:
         return name[3:], False
-    if name not in parameters and name in {field.name for field in fields(parameters["read"].default)}:
-        return name, words[0] if len(words) == 1 else list(words) or ...
-    parameter = parameters.get(name) or parameters[f"{name}_"]
-    if parameter.default is False:
-        return parameter.name, True
-    takes_numbers = re.search(r"\b(int|float|SupportsIndex|Numbers)\b", str(parameter.annotation))
+    name = f"{name}_" if f"{name}_" in parameters else name
+    if name in parameters:
+        default, annotation = parameters[name].default, parameters[name].annotation
+    else:
+        option = {field.name: field for field in fields(parameters["read"].default)}[name]
+        default, annotation = option.default, option.type
+    if default is False:
+        return name, True
+    takes_numbers = re.search(r"\b(int|float|SupportsIndex|Numbers)\b", str(annotation))
     values = [_number_or_text(word) if takes_numbers else word for word in words]
-    return parameter.name, values[0] if len(values) == 1 else values or ...
+    return name, values[0] if len(values) == 1 else values or ...
 
 
 def _number_or_text(word: str) -> object:

@@ -10,7 +10,7 @@ from kit.core.results import Html
 
 
 def _is_part_of_a_word(sign: str) -> bool:
-    """Vowel marks are. Wide characters are not: Chinese and Japanese have no spaces, so each stands alone."""
+    """Letters, digits and vowel marks. Chinese and Japanese have no spaces, so their characters stand alone."""
     return unicodedata.category(sign)[0] in "LMN" and unicodedata.east_asian_width(sign) != "W"
 
 

@@ -32,7 +32,7 @@ class Wording:
 
 WORDING = {
     Binary.kind: Wording("wrong", "predict the other label", "label alike", ("probability",)),
-    Classes.kind: Wording("wrong", "predict another class", "put in the same class", ("prediction", "probability")),
+    Classes.kind: Wording("wrong", "predict another class", "put in the same class", ("probability", "prediction")),
     Graded.kind: Wording(
         "wrong by over a tenth of the grades' range",
         "miss by over a quarter of the range",

@@ -23,6 +23,7 @@ from kit.workspace.layout import Workspace
         ("`python -m kit.train --list`", "`api.models()`"),
         ("`prepare --from a --sheet 2`", "`api.prepare(from_='a', read=api.ReadOptions(sheet='2'))`"),
         ("give --force, or `--split grouped`", "give `force=True`, or `split='grouped'`"),
+        ("`prepare --skip-bad-rows`", "`api.prepare(read=api.ReadOptions(skip_bad_rows=True))`"),
         ("choose another --name.", "choose another `name=`."),
     ],
 )

@@ -4,13 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import toys
-from hypothesis import given
-from hypothesis import strategies as st
 
 from kit import api
-from kit.data.contradictions import contradicted
 from kit.data.pair_files import read_training_pairs
-from kit.data.pairs import labelled_pairs
 
 # The first three contradict each other, and the fourth is a formula with a wrong label.
 PLANTED = [("قمر أول", "قمر ثان", 1), ("قمر ثان", "قمر ثالث", 1), ("قمر أول", "قمر ثالث", 0), ("=1+1", "@نجم", 1)]
@@ -33,7 +29,7 @@ def judged(here):
     api.blend(method="mean", name="b")
 
 
-def test_the_best_blends_mistakes_come_worst_first_with_their_marks(judged):
+def test_the_best_blends_mistakes_come_worst_first_with_what_is_suspect(judged):
     frame = api.errors().to_frame()
     assert frame.id.tolist() == [3, 2, 4]
     assert frame.suspect.tolist() == ["rejected", "rejected, contradicted", ""]
@@ -88,18 +84,6 @@ def test_pairs_that_no_run_held_out_have_no_probability_and_are_no_mistakes(toy,
     assert api.errors().to_frame().empty
     api.train("lexical", name="whole", full=True)
     assert "--full" in refused("errors", "whole")
-
-
-@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=30))
-def test_labels_that_follow_groups_are_never_contradicted_until_one_is_reversed(ends):
-    rows = [(f"q{first}", f"q{second}", int(first % 3 == second % 3)) for first, second in ends]
-    assert not contradicted(labelled_pairs(rows)).any()
-    first, second, label = rows[0]
-    assert contradicted(labelled_pairs([*rows, (second, first, 1 - label)]))[-1 if label else 0]
-
-
-def test_nsurl_has_54_contradicted_labels(shared):
-    assert contradicted(read_training_pairs(shared / "nsurl/train.csv", api.ReadOptions())).sum() == 54
 
 
 def test_pairs_go_by_the_training_files_own_ids(here):

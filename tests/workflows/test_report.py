@@ -40,7 +40,7 @@ def test_panels_with_nothing_to_show_are_left_out(toy):
     assert "text only" not in page
 
 
-def test_log_loss_ranks_the_lowest_first_and_doubts_are_shown(here, toy_data):
+def test_log_loss_ranks_the_lowest_first_and_warnings_are_shown(here, toy_data):
     api.prepare(toy_data, folds=3, metric="logloss")
     labels = toys.prepared().train.labels
     toys.add_member("timid", 0.4 + 0.2 * labels, [0.4, 0.6] * 15 + [0.4])
