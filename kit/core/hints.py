@@ -74,13 +74,12 @@ def _keyword(flag: str, words: Sequence[str], parameters: _Parameters) -> tuple[
         return name[3:], False
     name = f"{name}_" if f"{name}_" in parameters else name
     if name in parameters:
-        default, annotation = parameters[name].default, parameters[name].annotation
+        annotation = str(parameters[name].annotation)
     else:
-        option = {field.name: field for field in fields(parameters["read"].default)}[name]
-        default, annotation = option.default, option.type
-    if default is False:
+        annotation = str({field.name: field.type for field in fields(parameters["read"].default)}[name])
+    if "bool" in annotation:
         return name, True
-    takes_numbers = re.search(r"\b(int|float|SupportsIndex|Numbers)\b", str(annotation))
+    takes_numbers = re.search(r"\b(int|float|SupportsIndex|Numbers)\b", annotation)
     values = [_number_or_text(word) if takes_numbers else word for word in words]
     return name, values[0] if len(values) == 1 else values or ...
 

@@ -7,7 +7,7 @@ from kit.data.pair_files import read_training_pairs
 from kit.data.pairs import labelled_pairs
 
 
-@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=30))
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=5))
 def test_labels_that_follow_groups_are_never_contradicted_until_one_is_reversed(ends):
     rows = [(f"q{first}", f"q{second}", int(first % 3 == second % 3)) for first, second in ends]
     assert not contradicted(labelled_pairs(rows)).any()

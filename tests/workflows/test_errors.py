@@ -26,7 +26,7 @@ def judged(here):
     toys.write_competition(here / "data", ROWS, toys.easy_rows(2))
     api.prepare(folds=2, split="stratified")
     add_members(ada={2: 0.7, 3: 0.0, 4: 0.9}, bo={2: 0.8, 3: 0.1, 4: 0.9}, label={2: 0.9, 3: 0.2, 4: 0.3, 5: 0.4})
-    api.blend(method="mean", name="b")
+    api.blend(["ada", "bo", "label"], method="mean", name="b")
 
 
 def test_the_best_blends_mistakes_come_worst_first_with_what_is_suspect(judged):

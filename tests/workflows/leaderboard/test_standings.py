@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def test_flattering_folds_are_marked_in_the_table_and_the_picks(here, released):
     train = [(f"centre {row // 6}", f"ray {row}", row % 2) for row in range(60)]
     test = [(f"new {row}", f"newer {row}") for row in range(40)]
     api.prepare(toys.write_competition(here / "data", train, test), split="stratified")
-    toys.add_member("sara", [0.2, 0.8, 0.8] * 20, [0.2, 0.8] * 20)
+    api.train("lexical")
     api.blend(method="mean")
     if released:
         manifest, (row,) = toys.read_json("prepared/manifest.json"), toys.read_csv("ledger.csv")
@@ -74,10 +75,10 @@ def test_a_warning_from_add_keeps_the_blend_out_of_the_picks_also_in_other_works
     api.blend("sara", method="mean", name="doubtful")
     api.blend("plain", method="mean", name="sound")
     for shown in (api.leaderboard(), api.leaderboard(from_=trained, workspace=tmp_path / "new")):
-        assert [row["warning"] for row in shown.rows] == ["optimistic", ""]
+        assert [row["cv rank"] for row in shown.rows] == [None, 1]
         assert shown.notes[0].startswith("Final picks: sound ")
-        assert shown.notes[1] == "doubtful (1.0000) is no pick; optimistic."
-        assert "scales of sara's two files differ" in shown.notes[2]
+        assert shown.notes[1].startswith("doubtful (1.0000) is no pick; ")
+        assert "sara:0" in shown.notes[2]
 
 
 def test_a_blend_whose_member_was_replaced_or_deleted_is_marked(blended):
@@ -121,3 +122,14 @@ def test_a_score_at_another_positive_rate_is_not_ranked_anywhere(trained):
     assert page.index("<td>shifted</td>") > max(page.index(f"<td>{name}</td>") for name in ("usual", "plain"))
     api.blend("lexical", method="mean", name="shifted", force=True)
     assert api.leaderboard().rows[0]["cv rank"] is None
+
+
+def test_an_optimistic_score_of_an_earlier_release_is_picked_only_for_lack_of_another(trained):
+    best, other = (api.blend(name, method="mean").name for name in ("lexical", "plain"))
+    rows = [row | {"optimistic": "It saw the labels." * (row["name"] == best)} for row in toys.read_csv("ledger.csv")]
+    toys.write_csv("ledger.csv", rows[0], [row.values() for row in rows])
+    shown = api.leaderboard()
+    assert [row["cv rank"] for row in shown.rows] == [1, 2]
+    assert shown.notes[0].startswith(f"Final picks: {other} ")
+    Path(f"submissions/{other}.csv").unlink()
+    assert re.match(rf"Final picks: {best} .*optimistic", api.leaderboard().notes[0])
