@@ -97,7 +97,7 @@ class SubmissionLayout:
         return ",".join(self.header) + ("" if self.separator == "," else f" (separated by {self.separator!r})")
 
     @property
-    def answers(self) -> str:
+    def cell_meaning(self) -> str:
         """What a row holds, in words."""
         if isinstance(self.target, Graded):
             return f"a grade from {self.target.low:g} to {self.target.high:g}"
@@ -149,7 +149,9 @@ class SubmissionLayout:
             allowed = np.isin(decided, range(len(self.labels))) if self.labels else np.isfinite(decided)
             is_sound = decided.shape == (len(ids),) and allowed.all()
         if not is_sound or len(set(ids)) != len(ids):
-            raise KitError(f"there is not one sound answer for each of the {len(ids):,} test ids; nothing was written")
+            raise KitError(
+                f"there is not one sound prediction for each of the {len(ids):,} test ids; nothing was written"
+            )
         cells = dict(zip(self._value_positions, self._value_cells(predictions, decided), strict=True))
         cells[self.id_position] = self.own_ids(ids)
         text = io.StringIO()
@@ -202,7 +204,7 @@ class SubmissionLayout:
             if not missing:
                 return table
         names = (self.value_title, *columns.PREDICTION.names, *columns.PROBABILITY.names)
-        expected = " or ".join(self.labels) if isinstance(self.target, Classes) else self.answers
+        expected = " or ".join(self.labels) if isinstance(self.target, Classes) else self.cell_meaning
         if isinstance(self.target, Binary) and self.holds_probabilities:
             expected = "a probability from 0 to 1"
         value_column = replace(columns.PREDICTION, names=names, parse=self._parse, expected=expected)
@@ -216,7 +218,9 @@ class SubmissionLayout:
         """A binary task's own word for a label is NaN here, and `_binary_values` gives it its meaning."""
         keys = [label_key(label) for label in self.labels]
         if isinstance(self.target, Binary):
-            return float("nan") if label_key(cell) in keys and not columns.LABEL.accepts(cell) else _parse_answer(cell)
+            return (
+                float("nan") if label_key(cell) in keys and not columns.LABEL.accepts(cell) else _parse_prediction(cell)
+            )
         return keys.index(label_key(cell)) if keys else columns.parse_number(cell)
 
     def values(self, table: Table, ids: Sequence[str]) -> np.ndarray:
@@ -235,7 +239,7 @@ class SubmissionLayout:
         for label, title in enumerate(self._class_titles):
             for row, cell in enumerate(table.titled(title) or ()):
                 try:
-                    shares[row, label] = _parse_answer(cell)
+                    shares[row, label] = _parse_prediction(cell)
                 except ValueError:
                     raise table.error(row, f'{title} is "{cell[:80]}"; expected a probability from 0 to 1') from None
         sums = shares.sum(axis=1, keepdims=True)
@@ -268,11 +272,11 @@ class SubmissionLayout:
         cells = [table["label"]] if "label" in table else [table.titled(title) or [] for title in self._class_titles]
         if self._holds_labels and not np.isin(values, (0, 1)).all():
             row, cell = next(
-                (row, cell) for column in cells for row, cell in enumerate(column) if 0 < _parse_answer(cell) < 1
+                (row, cell) for column in cells for row, cell in enumerate(column) if 0 < _parse_prediction(cell) < 1
             )
             title = table.title("label") if "label" in table else "a cell"
             raise table.error(
-                row, f'{title} is "{cell}"; expected {self.answers}, as the metric scores labels. {advice}'
+                row, f'{title} is "{cell}"; expected {self.cell_meaning}, as the metric scores labels. {advice}'
             )
         if sorted(map(columns.header_key, table.header)) != sorted(map(columns.header_key, self.header)):
             raise InputError(
@@ -298,7 +302,7 @@ def _decimals(values: np.ndarray) -> list[str]:
     return [f"{value:.{DECIMALS}f}" for value in values.tolist()]
 
 
-def _parse_answer(cell: str) -> float:
+def _parse_prediction(cell: str) -> float:
     try:
         return columns.parse_probability(cell)
     except ValueError:

@@ -31,7 +31,7 @@ def inspect(
 
 
 def not_plain(layout: SubmissionLayout) -> str:
-    return f"not plain UTF-8 with the header {layout.shown_header}, the test file's ids and {layout.answers}"
+    return f"not plain UTF-8 with the header {layout.shown_header}, the test file's ids and {layout.cell_meaning}"
 
 
 def _content(layout: SubmissionLayout, values: np.ndarray) -> tuple[str, str]:

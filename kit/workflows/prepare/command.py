@@ -109,7 +109,7 @@ def _plan(workspace: Workspace, files: locate.CompetitionFiles | None, choices: 
     prepared = Prepared(train, test, ids, split.folds, replace(manifest, optimistic=optimistic))
     _check_runs(workspace, prepared, choices, earlier)
     fold_reasons = [f"The folds are {split.name}: {split.reason}."] if split.reason else []
-    if optimistic and not split.reason:
+    if optimistic and (choices.split == "stratified" or choices.assignment):
         fold_reasons.append(
             "In a new workspace, `prepare --split auto` makes the folds that are most like the test set."
         )

@@ -91,7 +91,7 @@ def competition_labels(spellings: Sequence[str], sample_values: Sequence[str]) -
             return own
     if shown.keys() <= set(keys):
         return own
-    if len(keys) == 2 and (words := _two_answers(shown)):
+    if len(keys) == 2 and (words := _no_and_yes(shown)):
         return tuple(words[int(number)] for number in in_numbers(spellings[1]))
     raise InputError(
         f"the sample submission answers {some(shown.values())}, but the training labels are {some(own, 10)}, so it is "
@@ -100,7 +100,7 @@ def competition_labels(spellings: Sequence[str], sample_values: Sequence[str]) -
     )
 
 
-def _two_answers(shown: dict[str, str]) -> Sequence[str]:
+def _no_and_yes(shown: dict[str, str]) -> Sequence[str]:
     """The sample's no and yes, of which it may show one only."""
     if all(key in ("0", "1") or _is_fraction(key) for key in shown):
         return ("0", "1")
