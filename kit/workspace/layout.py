@@ -43,10 +43,10 @@ def as_name(text: str) -> str:
     return re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-_")[:100] or "model"
 
 
-def check_format(where: object, version: int) -> None:
-    if version > NEWEST_FORMAT:
+def check_format(where: object, version: int, newest: int = FORMAT) -> None:
+    if version > newest:
         raise InputError(
-            f"{where} has format {version}, but this release reads up to {NEWEST_FORMAT}; "
+            f"{where} has format {version}, but this release reads up to {newest}; "
             "upgrade the kit (`pip install --upgrade` with the wheel or git URL that you installed)"
         )
 

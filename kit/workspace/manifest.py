@@ -1,10 +1,11 @@
 """What `prepare` decided about a workspace."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from kit.core.task import Task
 from kit.data.tables import ReadOptions
+from kit.workspace.layout import NEWEST_FORMAT
 from kit.workspace.records import Record
 
 SAMPLE_NOTICE = (
@@ -17,6 +18,8 @@ _REQUIRED = ("hashes", "split", "metric", "header", "id_position")
 @dataclass(frozen=True, kw_only=True)
 class Manifest(Record):
     """An empty one stands for a workspace without data, and is false. None means that a release did not note it."""
+
+    newest_format: ClassVar[int] = NEWEST_FORMAT
 
     hashes: dict[str, str] = field(default_factory=dict)  # of `train`, `test` and `folds`; every run carries them
     pairs_hash: str | None = None  # of the training pairs alone, where `hashes` covers more of the task

@@ -3,17 +3,18 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, TypeVar, get_args, get_origin, get_type_hints
 
 from kit.core.files import read_json
-from kit.workspace.layout import DamagedRecord, check_format
+from kit.workspace.layout import FORMAT, DamagedRecord, check_format
 
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
     """Fields are the stored keys and hold plain JSON values. A field's default stands for a key that is absent."""
 
-    format: int = 1
+    newest_format: ClassVar[int] = FORMAT  # that this release can read
+    format: int = FORMAT
 
     @classmethod
     def upgraded(cls, raw: dict[str, Any]) -> dict[str, Any]:
@@ -49,7 +50,7 @@ def load_record(path: Path, kind: type[R], repair: str = "") -> R:
     """`repair` tells the user what to do when the file is damaged."""
     try:
         raw = read_json(path)
-        check_format(path, raw["format"])
+        check_format(path, raw["format"], kind.newest_format)
         return upgrade(raw, kind)
     except (OSError, ValueError, KeyError, TypeError):
         raise DamagedRecord(f"{path} is damaged. {repair}") from None
