@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Set
 from functools import cache
 from string import digits
@@ -41,6 +41,10 @@ def _main_script(text: str) -> str | None:
     return _SIGNS if signs > _LONGEST_FORMULA else None if signs else _EMPTY
 
 
+def _shares(counts: Counter[str], total: int) -> defaultdict[str, float]:
+    return defaultdict(float, {item: count / total for item, count in counts.items()})
+
+
 class _Sample:
     """Evenly spaced pairs, with the main script of each side, and the characters of both."""
 
@@ -51,12 +55,11 @@ class _Sample:
         self.scripts = [set(map(_main_script, row)) - {None} for row in texts]
         self.characters = [set("".join(row)) for row in texts]
         counts = Counter("".join(text for row in texts for text in row))
-        total = counts.total()
-        self.frequencies = Counter({character: count / total for character, count in counts.items()})
+        self.frequencies = _shares(counts, counts.total())
 
-    def shares(self, sets: list[set]) -> Counter:
-        counts = Counter(item for items in sets for item in items)
-        return Counter({item: count / len(self.rows) for item, count in counts.items()})
+    def shares(self, sets: list[set]) -> defaultdict[str, float]:
+        """For each item, the share of the pairs that have it."""
+        return _shares(Counter(item for items in sets for item in items), len(self.rows))
 
     def line(self, sets: list[set], wanted: Set) -> str:
         """The first pair whose set has one of the wanted items."""
@@ -71,7 +74,7 @@ def _other_script(train: _Sample, test: _Sample) -> tuple[str, str] | None:
     foreign = {script for script, share in found.items() if share > max(least, 10 * usual[script])}
     if not foreign or (foreign == {_EMPTY} and len(test.rows) < 10):
         return None
-    return train.line(train.scripts, dict(usual.most_common(1)).keys()), test.line(test.scripts, foreign)
+    return train.line(train.scripts, {max(usual, key=usual.__getitem__)}), test.line(test.scripts, foreign)
 
 
 def _lacking_letters(train: _Sample, test: _Sample) -> dict[str, float]:

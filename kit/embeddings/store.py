@@ -156,7 +156,7 @@ def _opened(kind: str, path: Path, allow_pickle: bool, _modified: int) -> Embedd
         weights = path / "weights.safetensors"
         if not weights.exists() or hash_files(weights) != record["sha256"]:
             raise InputError(f"{weights} is missing or damaged. {repair}")
-        model = {"word2vec": word_vectors.load, "sent2vec": sent2vec.load, "elmo": elmo.load}[kind](path)
+        model: Any = {"word2vec": word_vectors.load, "sent2vec": sent2vec.load, "elmo": elmo.load}[kind](path)
         steps = tuple(record.get("steps") or expand_steps(record["settings"]["preprocess"]))
         if kind == "word2vec" and keeps_meaning(record["settings"]["preprocess"]):
             model = replace(model, respells=False)
