@@ -10,7 +10,8 @@ import numpy as np
 import pandas
 
 from kit import api
-from kit.core.metrics import decide, format_interval
+from kit.core.bootstrap import format_interval
+from kit.core.metrics import decide
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import load_prepared
 from kit.workspace.runs import load_runs

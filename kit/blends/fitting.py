@@ -9,7 +9,8 @@ import numpy as np
 
 from kit.blends.graph_check import GraphCheck
 from kit.blends.weighting import familiarity_weights
-from kit.core.metrics import METRICS, Bootstrap
+from kit.core.bootstrap import Bootstrap
+from kit.core.metrics import METRICS
 from kit.ensemble import averaging, crossfit, stacking, voting
 from kit.ensemble.calibration import Calibration, RateEstimate, estimate_rate, rate_weights
 from kit.ensemble.crossfit import METHODS, Blend, CrossFit, Fitting, Round
@@ -68,9 +69,15 @@ class MethodComparison:
             weights = self.familiarity[self.rows] * (1 if weights is None else weights)
         return Bootstrap(labels, self.prepared.groups[self.rows], weights)
 
+    @cached_property
+    def _best_members_score(self) -> float:
+        labels, weights, metric = self.bootstrap.labels, self.bootstrap.weights, self.inputs.metric
+        held_out = (values[self.rows] for values in self.inputs.members.values())
+        return max((metric.score(labels, values, weights=weights) for values in held_out), key=metric.gain)
+
     def _choose(self, blends: Mapping[str, Blend]) -> str:
         if self.asked == "auto" and len(blends) > 1:
-            return crossfit.choose(blends, self.bootstrap, self.inputs.metric)
+            return crossfit.choose(blends, self.bootstrap, self.inputs.metric, self._best_members_score)
         return list(blends)[-1]
 
     @cached_property

@@ -7,13 +7,15 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from kit.core.metrics import Bootstrap, Metric
+from kit.core.bootstrap import Bootstrap
+from kit.core.metrics import Metric
 from kit.core.task import TARGETS, Binary, Classes, Task
 from kit.ensemble import averaging, stacking, voting
 from kit.ensemble.calibration import rate_weights
 from kit.ensemble.fitted import FittedBlend
 from kit.ensemble.inputs import BlendInputs, FittedCombiner, KnownRows
 
+_ROUNDING = 1e-5
 Fitting = Callable[[BlendInputs, KnownRows], FittedCombiner]
 
 
@@ -91,11 +93,12 @@ class CrossFit:
         return Blend(rows, probabilities[rows], predictions[rows], fitted, probabilities[test], predictions[test])
 
 
-def ranked(blends: Mapping[str, Blend], bootstrap: Bootstrap, metric: Metric) -> list[str]:
-    def merit(blend: Blend) -> float:
-        return metric.gain(metric.score(bootstrap.labels, blend.probabilities, blend.predictions, bootstrap.weights))
+def _merit(blend: Blend, bootstrap: Bootstrap, metric: Metric) -> float:
+    return metric.gain(metric.score(bootstrap.labels, blend.probabilities, blend.predictions, bootstrap.weights))
 
-    return sorted(blends, key=lambda name: -merit(blends[name]))
+
+def ranked(blends: Mapping[str, Blend], bootstrap: Bootstrap, metric: Metric) -> list[str]:
+    return sorted(blends, key=lambda name: -_merit(blends[name], bootstrap, metric))
 
 
 def difference(first: Blend, second: Blend, bootstrap: Bootstrap, metric: Metric) -> tuple[float, float]:
@@ -103,11 +106,14 @@ def difference(first: Blend, second: Blend, bootstrap: Bootstrap, metric: Metric
     return bootstrap.difference(first.probabilities, second.probabilities, metric.name, predictions)
 
 
-def choose(blends: Mapping[str, Blend], bootstrap: Bootstrap, metric: Metric) -> str:
-    """The simplest method within one paired standard error of the best."""
+def choose(blends: Mapping[str, Blend], bootstrap: Bootstrap, metric: Metric, floor: float | None = None) -> str:
+    """The simplest method within one paired standard error of the best, unless it scores worse than `floor`."""
     best = ranked(blends, bootstrap, metric)[0]
-    gaps = {name: difference(blends[best], blends[name], bootstrap, metric) for name in METHODS if name in blends}
-    return next((name for name, (gap, error) in gaps.items() if abs(gap) <= error), best)
+    for name in (name for name in METHODS if name in blends):
+        gap, error = difference(blends[best], blends[name], bootstrap, metric)
+        if abs(gap) <= error and _merit(blends[name], bootstrap, metric) >= metric.gain(floor) - _ROUNDING:
+            return name
+    return best
 
 
 def contributions(inputs: BlendInputs, rounds: list[Round], rate: float | None = None) -> dict[str, float]:

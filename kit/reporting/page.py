@@ -8,8 +8,9 @@ import jinja2
 import numpy as np
 
 from kit.blends.stored_predictions import StoredPredictions
+from kit.core.bootstrap import format_interval
 from kit.core.console import format_cell, shortened
-from kit.core.metrics import METRICS, format_interval, shown_metrics
+from kit.core.metrics import METRICS, shown_metrics
 from kit.members.member import SeedRuns
 from kit.members.scores import HeldOut
 from kit.reporting import panels

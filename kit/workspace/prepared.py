@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from kit.core.bootstrap import Bootstrap
 from kit.core.failures import InputError
 from kit.core.files import csv_bytes, hash_files, hash_values, remove, staged, write_bytes, write_json
-from kit.core.metrics import Bootstrap
 from kit.core.task import Binary, Classes, Task
 from kit.data.folds import column_groups, pair_groups, read_assignment
 from kit.data.further_columns import FurtherColumns

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as reference
 
-from kit.core.metrics import METRICS, Bootstrap, all_scores, best_threshold, decide, metrics_for, score
+from kit.core.bootstrap import Bootstrap
+from kit.core.metrics import METRICS, all_scores, best_threshold, decide, metrics_for, score
 from kit.core.task import Binary, Classes, Graded
 
 ROWS = st.lists(

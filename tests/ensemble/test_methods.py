@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kit.core.metrics import METRICS, Bootstrap, decide
+from kit.core.bootstrap import Bootstrap
+from kit.core.metrics import METRICS, decide
 from kit.core.task import Binary, Classes, Graded, Task
 from kit.data.pairs import Pairs
 from kit.ensemble import crossfit, stacking
@@ -136,3 +137,4 @@ def test_auto_takes_the_simplest_method_within_one_standard_error():
 
     blends = {"mean": wrong_on(range(200)), "greedy": wrong_on(range(100)), "graph": wrong_on(range(50, 148))}
     assert crossfit.choose(blends, Bootstrap(labels, np.arange(1000)), METRICS["accuracy"]) == "greedy"
+    assert crossfit.choose(blends, Bootstrap(labels, np.arange(1000)), METRICS["accuracy"], floor=0.901) == "graph"

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from kit.blends.fitting import MethodComparison
+from kit.core.bootstrap import describe_difference, format_interval
 from kit.core.console import format_table
-from kit.core.metrics import describe_difference, format_interval, shown_metrics
+from kit.core.metrics import shown_metrics
 from kit.ensemble import crossfit
 from kit.ensemble.stacking import stacked_names
 from kit.members.scores import held_out_scores

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from kit.blends.stored_predictions import StoredPredictions
+from kit.core.bootstrap import describe_difference
 from kit.core.failures import InputError
-from kit.core.metrics import METRICS, describe_difference
+from kit.core.metrics import METRICS
 from kit.members.member import load_member
 from kit.members.scores import SeedNoise, is_beyond_noise
 
