@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn import functional
 
 from kit.core.failures import InputError
-from kit.core.settings import Count, Fraction, Positive
+from kit.core.settings import Count, Fraction, Positive, setting
 from kit.core.task import Task
 from kit.models.base.contract import Range
 from kit.models.base.cost import Cost, Offer, Workload, with_fewer_epochs
@@ -41,10 +41,10 @@ _PAPER = {
 
 @dataclass(frozen=True, kw_only=True)
 class InceptionSettings(WordSettings):
-    reading: Literal["prose", "repository"] = "repository"
+    reading: Literal["prose", "repository"] = setting("repository", "the paper's networks, or those of its source")
     preprocess: str = "words,countries"
     augment: str = "transitive"
-    dropout: Fraction = 0.0
+    dropout: Fraction = setting(0.0, "the share of values hidden in training")
     epochs: Count = 6
     batch_size: Count = 128
     learning_rate: Positive = 5e-3
@@ -52,18 +52,18 @@ class InceptionSettings(WordSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class CnnSettings(InceptionSettings):
-    filters: Count = 50
+    filters: Count = setting(50, "the filters of each convolution")
 
 
 @dataclass(frozen=True, kw_only=True)
 class BiGruSettings(InceptionSettings):
-    hidden_size: Count = 64
+    hidden_size: Count = setting(64, "the width of the GRU in each direction")
 
 
 @dataclass(frozen=True, kw_only=True)
 class AttentionSettings(InceptionSettings):
-    blocks: Count = 2
-    heads: Count = 8
+    blocks: Count = setting(2, "the number of attention blocks")
+    heads: Count = setting(8, "the attention heads in a block")
 
     def __post_init__(self) -> None:
         if self.embedding_size % self.heads:

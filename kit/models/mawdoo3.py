@@ -15,7 +15,7 @@ from safetensors.numpy import load_file, save
 from torch import nn
 
 from kit.core.files import read_json, write_bytes, write_json
-from kit.core.settings import Count, Fraction, NonNegative, Positive
+from kit.core.settings import Count, Fraction, NonNegative, Positive, setting
 from kit.core.task import Binary
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Range
@@ -56,19 +56,20 @@ _PAPER_FOCUS = _PAPER_TRAINING | {
 
 @dataclass(frozen=True, kw_only=True)
 class RegressionSettings(EmbeddedSettings):
-    inverse_penalty: Positive = 0.1
-    balanced: bool = True  # weigh both labels equally, since augmentation adds mostly negatives
+    inverse_penalty: Positive = setting(0.1, "scikit-learn's C: a larger value fits the training pairs more closely")
+    balanced: bool = setting(True, "weigh both labels equally, since augmentation adds mostly negatives")
 
 
 @dataclass(frozen=True, kw_only=True)
 class SifSettings(RegressionSettings):
-    smoothing: Positive = 0.1  # the paper's 0.001 all but removes the question words, which matter most here
+    # The paper's 0.001 all but removes the question words, which matter most here.
+    smoothing: Positive = setting(0.1, "a word weighs smoothing / (smoothing + its frequency)")
 
 
 @dataclass(frozen=True, kw_only=True)
 class RandDpadSettings(RegressionSettings):
-    hidden_size: Count = 2048
-    whiten: bool = True
+    hidden_size: Count = setting(2048, "the width of the LSTM in each direction")
+    whiten: bool = setting(True, "spread the embeddings evenly over all directions")
     inverse_penalty: Positive = 0.004
 
 
@@ -165,11 +166,11 @@ class RandDpad(FrozenDpad):
 
 @dataclass(frozen=True, kw_only=True)
 class LstmSettings(EmbeddedSettings, LoopSettings):
-    hidden_size: Count = 64  # per direction
-    whiten: bool = True
-    forget_bias: float = -2.0  # below 0, a state starts out as its own word rather than its context
-    dropout: Fraction = 0.1
-    positive_weight: Positive = 1.0  # of label 1 in the loss; augmentation leaves two negatives to a positive
+    hidden_size: Count = setting(64, "the width of the LSTM in each direction")
+    whiten: bool = setting(True, "spread the embeddings evenly over all directions")
+    forget_bias: float = setting(-2.0, "below 0, a state starts out as its own word rather than its context")
+    dropout: Fraction = setting(0.1, "the share of values hidden in training")
+    positive_weight: Positive = setting(1.0, "the weight of label 1 in the loss")
     epochs: Count = 3
     learning_rate: Positive = 6e-3
 
@@ -179,7 +180,7 @@ class DpadSettings(LstmSettings):
     preprocess: str = "words"
     hidden_size: Count = 256
     epochs: Count = 6
-    pooling: Literal["max", "final"] = "max"
+    pooling: Literal["max", "final"] = setting("max", "how the words' states become one vector")
     learning_rate: Positive = 1e-2
     weight_decay: NonNegative = 0.2
     positive_weight: Positive = 1.5
@@ -192,10 +193,10 @@ class ElmoDpadSettings(TuningSettings, DpadSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class FocusSettings(LstmSettings):
-    res_layers: Count = 2
-    res_maps: Count = 16
-    pool_per_word: bool = True
-    token_channel: bool = False  # also show the ResNet how alike the words are before the LSTM
+    res_layers: Count = setting(2, "the layers of the ResNet")
+    res_maps: Count = setting(16, "the feature maps of the ResNet")
+    pool_per_word: bool = setting(True, "pool the ResNet's output word by word before pooling all of it")
+    token_channel: bool = setting(False, "also show the ResNet how alike the words are before the LSTM")
 
 
 class DpadHead(nn.Module):

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from kit.core.failures import InputError
-from kit.core.settings import Count, Fraction, NonNegative, Positive
+from kit.core.settings import Count, Fraction, NonNegative, Positive, setting
 from kit.models.base.contract import Range
 from kit.models.base.embedded import EmbeddedSettings
 from kit.models.base.network import PairNetwork
@@ -21,16 +21,16 @@ from kit.training.loop_settings import LoopSettings
 @dataclass(frozen=True, kw_only=True)
 class OnLstmSettings(TuningSettings, EmbeddedSettings, LoopSettings):
     preprocess: str = "words"
-    whiten: bool = True
-    hidden_size: Count = 128  # per direction
-    chunk_size: Count = 8
-    layers: Count = 1
-    learned_mix: bool = False  # weigh ELMo's layers, where the runner-up takes their mean
-    forget_bias: float = 1.0  # below 0, a state starts out as its own word rather than its context
-    positive_weight: Positive = 1.0  # of label 1 in the loss
-    head_size: Count = 128  # of the first dense layer; each next one is half as wide
-    head_layers: Count = 2
-    dropout: Fraction = 0.1
+    whiten: bool = setting(True, "spread the embeddings evenly over all directions")
+    hidden_size: Count = setting(128, "the width of the LSTM in each direction")
+    chunk_size: Count = setting(8, "the neurons that share one master gate")
+    layers: Count = setting(1, "the number of LSTM layers")
+    learned_mix: bool = setting(False, "learn weights for ELMo's layers, where the runner-up takes their mean")
+    forget_bias: float = setting(1.0, "below 0, a state starts out as its own word rather than its context")
+    positive_weight: Positive = setting(1.0, "the weight of label 1 in the loss")
+    head_size: Count = setting(128, "the width of the first dense layer; each next one is half as wide")
+    head_layers: Count = setting(2, "the number of dense layers")
+    dropout: Fraction = setting(0.1, "the share of values hidden in training")
     weight_decay: NonNegative = 0.2
     epochs: Count = 6
     batch_size: Count = 64

@@ -16,6 +16,7 @@ import transformers
 from kit import api
 from kit.core.failures import KitError, TimeLimitReached
 from kit.data.pairs import Pairs, labelled_pairs
+from kit.members import fitter
 from kit.models import Context
 from kit.models.bert_esim.examples import neighbour_negatives
 from kit.models.bert_esim.matching import with_swapped_words
@@ -265,3 +266,19 @@ def test_the_listwise_loss_is_low_only_where_paraphrases_pick_each_other():
     first = torch.eye(3)[:, None]
     assert _ranking_losses(torch.cat([first, first]), batch).max() < 1e-3
     assert (_ranking_losses(torch.cat([first, first.roll(1, 0)]), batch) > 10).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("model", ["bert_esim", "align"])
+def test_a_large_test_set_is_encoded_once_for_all_folds_and_not_kept(
+    toy, toy_data, checkpoint, reads, monkeypatch, model
+):
+    monkeypatch.setattr(fitter, "LARGE_TEST_SET", 30)
+    monkeypatch.setattr(fitter, "_TEST_PAIRS_AT_ONCE", 16)
+    api.train(model, settings={"checkpoint": checkpoint} | (SMALL if model == "bert_esim" else {}), precision="fp32")
+    data = toys.prepared()
+    assert sorted(reads) == sorted((data.train + data.test).questions())
+    (states,) = toy.glob("cache/states/*/states.bin")
+    assert states.stat().st_size == len(" ".join(data.train.questions()).split()) * 4 * 32 * 4
+    api.predict(model, toy_data / "test.csv", out="out.csv")
+    stored = np.mean([toys.column(f"folds/{model}/seed0/fold{fold}/test.csv") for fold in range(3)], axis=0)
+    assert toys.column("out.csv") == pytest.approx(stored, abs=1e-5)

@@ -11,7 +11,7 @@ from safetensors.numpy import save
 
 from kit.core.failures import InputError
 from kit.core.files import read_json, write_bytes, write_json
-from kit.core.settings import Count
+from kit.core.settings import Count, setting
 from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.data.text import expand_steps
@@ -29,8 +29,8 @@ from kit.training import distributed
 class EmbeddedSettings(Settings):
     preprocess: str = "clean,signs,unspaced"
     augment: str = "transitive"
-    embeddings: str = ""  # a name or a path; empty takes embeddings/<kind>, and pretrains it if it is missing
-    max_words: Count = 32
+    embeddings: str = setting("", "a name or a path; empty takes embeddings/KIND, and pretrains it if it is missing")
+    max_words: Count = setting(32, "the words read of each text")
 
 
 class EmbeddedModel(ManagedModel):

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.func import functional_call
 
-from kit.core.settings import NonNegative
+from kit.core.settings import NonNegative, setting
 from kit.data.pairs import Pairs
 from kit.embeddings.bilm import BiLm, sentence_batch
 from kit.models.base.embedded import EmbeddedNetworkModel
@@ -17,7 +17,7 @@ from kit.training.batching import Batch
 
 @dataclass(frozen=True, kw_only=True)
 class TuningSettings:
-    elmo_rate: NonNegative = 0.0  # ELMo learns at this share of learning_rate; 0 keeps it frozen
+    elmo_rate: NonNegative = setting(0.0, "ELMo learns at this share of learning_rate; 0 keeps it frozen")
 
 
 @dataclass(frozen=True)
