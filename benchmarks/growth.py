@@ -18,7 +18,7 @@ from kit.core.console import format_table
 from kit.core.files import write_csv
 from kit.data.pair_files import read_test_pairs, read_training_pairs
 from kit.data.pairs import rows_of
-from kit.models.blocks.pretrained import MINILM
+from kit.models.blocks.encoders import MINILM
 
 MEMBERS = 20
 HUB_COPIES, HUB_PAIRS = 33, 5000

@@ -157,7 +157,8 @@ class Fitter:
             log.warning(f"{title}: the teachers are sure of no new test pair, so --pseudo adds nothing")
         runtime = replace(self.runtime, title=title, checkpoint=checkpoint, clock=clock)
         if runtime.allowance:
-            to_predict = runs_left * (len(held_out) + len(self.test))
+            tests = len(self.prepared.fold_numbers) if self.streams_test else runs_left
+            to_predict = runs_left * len(held_out) + tests * len(self.test)
             allowance = replace(runtime.allowance, runs=runs_left, pairs_to_predict=to_predict)
             runtime = replace(runtime, allowance=allowance)
         if fold is not None:

@@ -9,7 +9,6 @@ from torch.nn import functional
 from kit.core.settings import Count, Fraction, Positive, setting
 from kit.core.task import Task
 from kit.models.base.contract import Range
-from kit.models.base.cost import Cost, Offer, Workload, with_fewer_epochs
 from kit.models.base.network import PairNetwork
 from kit.models.base.words import WordEmbedding, WordModel, WordSettings
 from kit.models.blocks.layers import Dropout, bidirectional, masked_max, masked_mean, partner
@@ -72,14 +71,6 @@ class Esim(WordModel):
         "embedding_size": (96, 128, 192),
         "hidden_size": (48, 64, 96),
     }
-
-    @classmethod
-    def offers(cls, workload: Workload) -> list[Offer]:
-        return [Offer(variants=with_fewer_epochs("esim", {}, 3, 2, 1), worth=50, seed_worth=10)]
-
-    @classmethod
-    def cost(cls, settings: EsimSettings, workload: Workload) -> Cost:
-        return Cost(words=workload.passes(settings.epochs) * 2 * workload.words_per_question)
 
     @classmethod
     def serves(cls, task: Task) -> bool:

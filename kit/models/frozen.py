@@ -20,11 +20,11 @@ from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.data.text import fold_text, keeps_meaning, word_text
 from kit.models.base.contract import Context, Range, Settings
-from kit.models.base.cost import Cost, Offer, Workload
 from kit.models.base.managed import ManagedModel
 from kit.models.blocks import pretrained
 from kit.models.blocks.checkpoint_folders import locate_checkpoint
 from kit.models.blocks.encoder_link import EncoderLink
+from kit.models.blocks.encoders import MINILM
 from kit.models.blocks.layers import masked_mean
 from kit.models.blocks.linear import apply_regression, dpad_features, fit_regression
 from kit.models.lexical import string_features
@@ -34,7 +34,7 @@ from kit.training.devices import inferring, process_state
 
 @dataclass(frozen=True, kw_only=True)
 class FrozenSettings(Settings):
-    checkpoint: str = setting(pretrained.MINILM, "the encoder: a hub name or a folder")
+    checkpoint: str = setting(MINILM, "the encoder: a hub name or a folder")
     max_length: Count = setting(64, "the word pieces read of each text")
     inverse_penalty: Positive = setting(1.0, "scikit-learn's C: a larger value fits the training pairs more closely")
     vector_weight: Positive = setting(0.03, "the weight of the many vector features against the few similarities")
@@ -70,24 +70,8 @@ def _encoder(folder: Path, max_length: int, _weights_hash: str) -> SentenceEncod
 
 
 class Frozen(ManagedModel):
-    folds_share_memory = True
     settings_type = FrozenSettings
     search_space = {"inverse_penalty": Range(0.01, 10.0, log=True), "vector_weight": Range(0.003, 0.3, log=True)}
-
-    @classmethod
-    def offers(cls, workload: Workload) -> list[Offer]:
-        worth = 30 if workload.overlap_tells else 90
-        if not workload.is_english:
-            return [Offer(variants={"frozen": {}}, worth=worth)]
-        small = Offer(variants={"frozen-en": {"checkpoint": pretrained.ENGLISH_MINILM}}, worth=worth)
-        large = Offer(variants={"frozen-mpnet": {"checkpoint": pretrained.ENGLISH_MPNET}}, worth=80)
-        return [small] if workload.overlap_tells else [small, large]
-
-    @classmethod
-    def cost(cls, settings: FrozenSettings, workload: Workload) -> Cost:
-        pieces = workload.questions * min(settings.max_length, workload.pieces_per_question)
-        reading = pieces * pretrained.operations_per_piece(settings.checkpoint)
-        return Cost(words=8 * workload.training_pairs, shared_operations=reading)
 
     @classmethod
     def serves(cls, task: Task) -> bool:

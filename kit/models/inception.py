@@ -15,7 +15,6 @@ from kit.core.failures import InputError
 from kit.core.settings import Count, Fraction, Positive, setting
 from kit.core.task import Task
 from kit.models.base.contract import Range
-from kit.models.base.cost import Cost, Offer, Workload, with_fewer_epochs
 from kit.models.base.network import PairNetwork
 from kit.models.base.words import WordEmbedding, WordModel, WordSettings
 from kit.models.blocks.layers import Dropout, bidirectional, final_states, masked_max, masked_mean, masked_sum
@@ -224,17 +223,6 @@ class InceptionModel(WordModel):
     }
     readings: dict[str, type[InceptionNetwork]]
     # For `auto`: its name, its worth, and what a word costs beside one in `esim`.
-    offered: tuple[str, float, float]
-
-    @classmethod
-    def offers(cls, workload: Workload) -> list[Offer]:
-        name, worth, _ = cls.offered
-        offer = Offer(variants=with_fewer_epochs(name, {}, 4, 2), worth=worth, seed_worth=2)
-        return [offer] if workload.overlap_tells else []
-
-    @classmethod
-    def cost(cls, settings: InceptionSettings, workload: Workload) -> Cost:
-        return Cost(words=cls.offered[2] * workload.passes(settings.epochs) * 2 * workload.words_per_question)
 
     @classmethod
     def serves(cls, task: Task) -> bool:
@@ -254,7 +242,6 @@ class Cnn(InceptionModel):
     settings_type = CnnSettings
     presets = {"paper": _PAPER | {"filters": 50}}
     readings = {"prose": ConsecutiveCnn, "repository": ParallelCnn}
-    offered = ("cnn", 20, 0.3)
 
 
 class BiGru(InceptionModel):
@@ -262,11 +249,9 @@ class BiGru(InceptionModel):
     # With these settings the prose's network only learns its training pairs by heart.
     presets = {"paper": _PAPER | {"hidden_size": 128, "reading": "repository"}}
     readings = {"prose": JointGru, "repository": SiameseGru}
-    offered = ("bigru", 45, 0.55)
 
 
 class Attention(InceptionModel):
     settings_type = AttentionSettings
     presets = {"paper": _PAPER | {"blocks": 2, "heads": 8}}
     readings = {"prose": EncoderDecoder, "repository": SiameseAttention}
-    offered = ("attention", 25, 0.65)

@@ -16,19 +16,16 @@ from kit.core.settings import Count, Fraction, NonNegative, Positive, Whole, set
 from kit.core.task import Target, Task
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Range
-from kit.models.base.cost import Cost, Offer, Workload, with_fewer_epochs
 from kit.models.base.network import NetworkModel, NetworkSettings, PairNetwork, label_batch
 from kit.models.blocks import pretrained
 from kit.models.blocks.checkpoint_folders import locate_checkpoint
+from kit.models.blocks.encoders import MBERT, MINILM
 from kit.models.blocks.fast_encoder import TrainedRows, fast_logits, has_fast_path
 from kit.models.blocks.fine_tuning import name_classes, pooling_by_mean, rates_by_layer
 from kit.models.blocks.pair_templates import with_separator
 from kit.training import devices
 from kit.training.batching import Batch, Ragged, few_widths, tokenise
 from kit.training.capture import obstacle_to_capture
-
-# On a large GPU a step takes as long at any batch size, so this costs little more than the default.
-_LONG = {"epochs": 10, "batch_size": 128, "learning_rate": 2.5e-4, "label_smoothing": 0.1, "augment": "transitive"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,14 +106,6 @@ class CrossEncoderModel(NetworkModel):
     @classmethod
     def serves(cls, task: Task) -> bool:
         return True
-
-    @classmethod
-    def cost(cls, settings: TransformerSettings, workload: Workload) -> Cost:
-        pieces = workload.passes(settings.epochs) * min(settings.max_length, 2 * workload.pieces_per_question)
-        return Cost(
-            operations=3 * pieces * pretrained.operations_per_piece(settings.checkpoint, settings.layers),
-            steps=settings.epochs * workload.training_pairs / settings.batch_size,
-        )
 
     def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
         settings = self.settings
@@ -229,7 +218,7 @@ class MBert(CrossEncoderModel):
     """The winning model (Al-Theiabat and Al-Sadi 2019, section 4.4 and Table 3)."""
 
     presets = {
-        "default": {"checkpoint": pretrained.MBERT, "preprocess": "clean,countries"},
+        "default": {"checkpoint": MBERT, "preprocess": "clean,countries"},
         "paper": {
             "preprocess": "inception",
             "max_length": 50,
@@ -240,19 +229,6 @@ class MBert(CrossEncoderModel):
         },
     }
 
-    @classmethod
-    def offers(cls, workload: Workload) -> list[Offer]:
-        return [Offer(variants={"mbert": {}}, worth=35 if workload.overlap_tells else 15, seed_worth=9)]
-
 
 class MiniLm(CrossEncoderModel):
-    presets = {"default": {"checkpoint": pretrained.MINILM, "batch_size": 32, "learning_rate": 1.2e-4}}
-
-    @classmethod
-    def offers(cls, workload: Workload) -> list[Offer]:
-        name, values = (
-            ("minilm-en", {"checkpoint": pretrained.ENGLISH_MINILM}) if workload.is_english else ("minilm", {})
-        )
-        if workload.overlap_tells:
-            return [Offer(variants={f"{name}-long": {**values, **_LONG}, name: values}, worth=40, seed_worth=5)]
-        return [Offer(variants=with_fewer_epochs(name, values, 2, 1), worth=70, seed_worth=12)]
+    presets = {"default": {"checkpoint": MINILM, "batch_size": 32, "learning_rate": 1.2e-4}}

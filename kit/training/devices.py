@@ -161,16 +161,6 @@ def exact_arithmetic(device: torch.device, *, strict: bool = False) -> Iterator[
 
 
 @contextmanager
-def using_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
-@contextmanager
 def inferring(device: torch.device, precision: str = "fp32") -> Iterator[None]:
     dtype = torch.float16 if precision == "fp16" else torch.bfloat16
     autocast = torch.autocast(device.type, dtype, enabled=precision != "fp32")

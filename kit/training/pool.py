@@ -81,10 +81,6 @@ def _set_up_worker(parent: int, log_level: int, messages: Any) -> None:
     tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a killed worker would leak with a warning.
 
 
-def _import_the_training_libraries() -> None:
-    import kit.training.scorer  # noqa: F401
-
-
 class Pool:
     """Each worker has an executor and a message queue of its own, so that one that dies takes only its job with it."""
 
@@ -110,30 +106,11 @@ class Pool:
             self._executors.popitem()[1].shutdown(kill_workers=True)
 
     @property
-    def running(self) -> list[Job]:
-        return [job for _, job in self._running.values()]
-
-    @property
     def unfinished(self) -> list[Job]:
-        return [*self.running, *self._waiting]
-
-    def warm_up(self) -> None:
-        """Start the workers, so that their slow imports happen while the caller does something else."""
-        for worker in range(len(self.environments)):
-            self._send(worker, _import_the_training_libraries)
+        return [*(job for _, job in self._running.values()), *self._waiting]
 
     def submit(self, job: Job) -> None:
         self._waiting.append(job)
-        self._start_waiting_jobs()
-
-    def cancel(self, jobs: Sequence[Job]) -> None:
-        """A worker that has begun one is ended, and replaced when there is work for it."""
-        self._waiting = deque(job for job in self._waiting if job not in jobs)
-        for future, (worker, job) in list(self._running.items()):
-            if job in jobs:
-                del self._running[future]
-                if not future.done():
-                    self._executors.pop(worker).shutdown(kill_workers=True)
         self._start_waiting_jobs()
 
     def wait(self, seconds: float | None = None) -> list[Job]:

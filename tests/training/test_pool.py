@@ -52,13 +52,14 @@ def test_a_script_without_a_main_guard_runs_once_and_its_workers_end_with_it(her
     assert not psutil.pid_exists(int(pid)) or psutil.Process(int(pid)).status() != psutil.STATUS_SLEEPING
 
 
-def test_cancelled_jobs_free_their_worker_for_the_next():
+def test_a_closed_pool_drops_its_jobs_and_takes_new_ones():
     begun, waiting = (Job(title, partial(time.sleep, 3600)) for title in ("begun", "waiting"))
     kept = Job("kept", partial(abs, -3))
     with Pool([{}]) as workers:
-        for job in (begun, waiting, kept):
+        for job in (begun, waiting):
             workers.submit(job)
-        workers.cancel([begun, waiting])
+        workers.close()
+        workers.submit(kept)
         assert workers.unfinished == [kept]
         assert workers.wait() == [kept]
     assert (kept.result, kept.error) == (3, None)

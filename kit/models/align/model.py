@@ -59,7 +59,7 @@ def _scaling(rows: np.ndarray, widths: list[int], score_weight: float, encoders:
 
 
 class Align(ManagedModel):
-    folds_share_memory = caches_states = True
+    caches_states = True
     settings_type = AlignSettings
     search_space = {
         "score_weight": Range(1.0, 4.0, log=True),

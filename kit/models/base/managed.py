@@ -9,7 +9,6 @@ import numpy as np
 from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Model
-from kit.models.base.cost import Cost, Offer, Workload
 from kit.training.runtime import Runtime, TrainingLog
 
 
@@ -22,8 +21,6 @@ def context_texts(pairs: Pairs, task: Task) -> list[str]:
 class ManagedModel(Model):
     # Whether it trains through the Accelerate loop, and so can use GPUs and several processes.
     is_network: ClassVar[bool] = False
-    # Whether its folds are best fitted by one process, which keeps what they share in memory.
-    folds_share_memory: ClassVar[bool] = False
     # Whether it keeps the word states of the context's questions on disk.
     caches_states: ClassVar[bool] = False
 
@@ -60,15 +57,6 @@ class ManagedModel(Model):
     def run_name(cls, settings: Any) -> str | None:
         """What to call its runs, if not after the model."""
         return None
-
-    @classmethod
-    def offers(cls, workload: Workload) -> list[Offer]:
-        """The members that `auto` may train. A model that offers any also declares its `cost`."""
-        return []
-
-    @classmethod
-    def cost(cls, settings: Any, workload: Workload) -> Cost:
-        raise NotImplementedError(f"{cls.__name__} declares no cost")
 
 
 class UsersModel(ManagedModel):

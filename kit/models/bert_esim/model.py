@@ -19,13 +19,13 @@ from kit.core.settings import Count, Fraction, NonNegative, Positive, setting
 from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Range
-from kit.models.base.cost import Cost, Offer, Workload, with_fewer_epochs
 from kit.models.base.network import NetworkModel, PairNetwork
 from kit.models.bert_esim.examples import Lexicon, StatePairs, neighbour_negatives
 from kit.models.bert_esim.matching import Matches, with_swapped_words
 from kit.models.bert_esim.networks import KINDS, MatchNetwork, MatchSettings
 from kit.models.blocks import pretrained
 from kit.models.blocks.checkpoint_folders import locate_checkpoint
+from kit.models.blocks.encoders import LABSE
 from kit.models.blocks.layers import masked_max
 from kit.models.states.encoder import FrozenEncoder, StateSettings
 from kit.models.states.reader import VIEWS
@@ -33,8 +33,6 @@ from kit.training.batching import Batch, Examples
 from kit.training.devices import choose_precision
 from kit.training.loop import predict_rows
 
-# What a word in one network costs, against a word in `esim`.
-_WORK_PER_NETWORK = 1.2
 _RANKING_SCALE = 20
 
 
@@ -49,7 +47,7 @@ def _kinds(names: str) -> list[str]:
 @dataclass(frozen=True, kw_only=True)
 class BertEsimSettings(StateSettings, MatchSettings):
     augment: str = "transitive"
-    checkpoint: str = setting(pretrained.LABSE, "the encoder: a hub name or a folder")
+    checkpoint: str = setting(LABSE, "the encoder: a hub name or a folder")
     networks: str = setting("lstm", "the plain networks: lstm or attention, separated by commas, or none")
     ordered: bool = setting(True, "tell the plain networks which text comes first, even on a symmetric task")
     listwise: NonNegative = setting(0.0, "the weight of their loss for finding a paraphrase among the whole batch")
@@ -126,37 +124,6 @@ class BertEsim(NetworkModel):
         "neighbour_negatives": Range(0.0, 0.5),
         "epochs": Range(4, 8),
     }
-
-    @classmethod
-    def offers(cls, workload: Workload) -> list[Offer]:
-        large, small = (
-            (pretrained.ENGLISH_MPNET, pretrained.ENGLISH_MINILM)
-            if workload.is_english
-            else (pretrained.LABSE, pretrained.MINILM)
-        )
-        one = {"checkpoint": small, "networks": "attention", "wary_networks": "none"}
-        variants = {
-            **with_fewer_epochs("bert_esim", {"checkpoint": large}, 5, 4),
-            **with_fewer_epochs("bert_esim-mini", {"checkpoint": small}, 4, 3),
-            **with_fewer_epochs("bert_esim-one", one | {"epochs": 4}, 3),
-            **with_fewer_epochs("bert_esim-low", one | {"epochs": 3, "layers": 3}, 2),
-        }
-        contrasts: dict[str, object] = {"checkpoint": large, "networks": "lstm,attention", "wary_networks": "none"}
-        contrasts |= {"augment": "transitive,contrasts", "listwise": 0.2}
-        return [
-            Offer(variants=variants, worth=100, seed_worth=25),
-            Offer(variants={"bert_esim-contrasts": contrasts}, worth=48, seed_worth=15),
-        ]
-
-    @classmethod
-    def cost(cls, settings: BertEsimSettings, workload: Workload) -> Cost:
-        networks = len(_kinds(settings.networks) + _kinds(settings.wary_networks))
-        passes = workload.passes(settings.epochs) + settings.epochs * settings.made_up_share * workload.training_pairs
-        pieces = workload.questions * min(settings.max_length, workload.pieces_per_question)
-        return Cost(
-            words=_WORK_PER_NETWORK * networks * passes * 2 * workload.words_per_question,
-            shared_operations=pieces * pretrained.operations_per_piece(settings.checkpoint, settings.layers),
-        )
 
     @property
     def precision(self) -> str:

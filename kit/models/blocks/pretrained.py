@@ -16,21 +16,7 @@ from kit.models.blocks.checkpoint_folders import checkpoint_files, hash_weights,
 from kit.models.blocks.pair_templates import lacks_separator, mend_pair_template
 from kit.training.batching import tokenise
 
-LABSE = "sentence-transformers/LaBSE"
-MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-MBERT = "google-bert/bert-base-multilingual-cased"
-ENGLISH_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-ENGLISH_MPNET = "sentence-transformers/all-mpnet-base-v2"
-# Weights in one layer, and layers: `auto` must know a checkpoint's cost before it downloads it.
-_SHAPES = {MINILM: (1.78e6, 12), ENGLISH_MINILM: (1.78e6, 6)}
-_BASE_SHAPE = (7.1e6, 12)
 _MOST_UNKNOWN = 0.5
-
-
-def operations_per_piece(checkpoint: str, layers: int = 0) -> float:
-    """To read one word piece with the lowest `layers`, or with all. Training takes three times as many."""
-    weights, depth = _SHAPES.get(checkpoint, _BASE_SHAPE)
-    return 2 * weights * (layers or depth)
 
 
 @contextmanager

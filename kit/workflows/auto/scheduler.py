@@ -1,228 +1,213 @@
-"""Keeping `auto`'s workers busy until a deadline, with members that can finish before it."""
+"""Keeping `auto`'s workers busy until the time is spent.
 
-import heapq
+A worker takes its share of a member's folds, and all the time that is left for them. A network that would need longer
+is hurried by the clock. Whatever time it does not need goes to the next member.
+"""
+
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
+from math import ceil
 
 from kit.core.console import log
-from kit.core.failures import InputError
 from kit.members.fold_loop import TrainOptions
-from kit.members.jobs import training_job
-from kit.models.blocks.checkpoint_folders import locate_checkpoint
-from kit.training.pool import Job, Pool
+from kit.training.clock import Allowance
+from kit.training.pool import Job
 from kit.training.runtime import Runtime
-from kit.workflows.auto.candidates import SLOWDOWN_TO_ALLOW_FOR, Candidate, Ladder, describe_member
-from kit.workflows.auto.planner import Planner
-from kit.workspace.runs import RunKey, load_run
+from kit.workflows.auto import jobs, plan
+from kit.workflows.auto.paces import EncoderPaces
+from kit.workflows.auto.plan import BASELINE, Candidate
+from kit.workflows.auto.roster import Roster
+from kit.workflows.auto.submission import Submission
+from kit.workflows.auto.survey import Survey, survey
+from kit.workflows.auto.workers import CPU, Worker, gpu_workers
 
-_MOST_SEEDS = 6
-# The share of the time left for which lesser members wait on a download.
-_PATIENCE = 0.1
-_SECONDS_BETWEEN_LOOKS = 0.5
-# Estimates lean to the long side, so a member that seems only this late may still finish.
-_LATENESS_TO_BEAR = 1.05
-
-
-def finishing_time(busy_for: list[float], jobs: list[float]) -> float:
-    """When the last of the jobs ends, if each goes to the worker that is free first."""
-    free_at, end = sorted(busy_for), 0.0
-    for seconds in jobs:
-        end = max(end, free_at[0] + seconds)
-        heapq.heapreplace(free_at, free_at[0] + seconds)
-    return end
+# Choosing reads the runs' records, so it is done less often, unless a job has ended.
+_SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_CHOICES = 0.1, 2.0
+# A member whose last fold is cut off gives nothing, so that fold may be late by this share of the budget.
+_GRACE, _MOST_GRACE_SECONDS = 0.04, 30.0
+# Runs stop this long before their workers are ended, to save a checkpoint.
+_SECONDS_TO_SAVE = 1.0
 
 
-@dataclass
-class _Sent:
+@dataclass(frozen=True)
+class _Share:
+    """The folds of a member that one worker trains, one after another."""
+
     candidate: Candidate
-    keys: list[RunKey]
-    seconds: float
-    started: float | None = None
-
-    def seconds_left(self) -> float:
-        return max(0.0, self.seconds - (0 if self.started is None else time.monotonic() - self.started))
+    folds: list[int]
 
 
-@dataclass
 class Scheduler:
-    """A member is chosen as soon as one worker is idle, so an odd fold shares its round with the next member.
+    """`end` is that of the budget. `workers` are on the CPU. Beside GPUs, they only train the baseline and blend."""
 
-    `downloader` is a worker apart, so that a slow hub holds up no training and can be stopped when the time is up.
-    """
+    def __init__(self, submission: Submission, workers: list[Worker], options: TrainOptions, end: float) -> None:
+        self.submission, self.workers, self.options, self.end = submission, workers, options, end
+        self.roster = Roster(submission.workspace, submission.prepared, options.weights)
+        self.grace = min(_MOST_GRACE_SECONDS, _GRACE * (end - time.monotonic()))
+        self._downloader, self._on_gpus = Worker(CPU, {}), list[Worker]()
+        self._shares: dict[Worker, _Share] = {}
+        self._plans: dict[int, list[Candidate]] = {}
+        self._warm: set[Worker] = set()
+        self._next_choice = 0.0
 
-    planner: Planner
-    workers: Pool
-    downloader: Pool
-    options: TrainOptions
-    runtime: Runtime
-    deadline: float
-    # Why a member that was offered is not in the blend.
-    reasons: dict[str, str] = field(default_factory=dict)
-    _ladders: list[Ladder] = field(default_factory=list)
-    _sent: dict[Job, _Sent] = field(default_factory=dict)
-    _downloads: dict[str, tuple[Job, float]] = field(default_factory=dict)
-    # For each member that was started: the rungs below it, and the seconds that were planned for one of its runs.
-    _fallbacks: dict[str, tuple[Ladder, float]] = field(default_factory=dict)
+    def run(self, tick: Callable[[str], None]) -> None:
+        """`tick` is told what is going on, several times a second."""
+        try:
+            for worker in self.workers:
+                self._start_baseline(worker)
+            self._on_gpus = gpu_workers() if self._left() else []  # It imports torch, so the baseline starts first.
+            while self._keep_busy():
+                tick(", ".join(dict.fromkeys(worker.title for worker in self._all() if worker.title)))
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+        finally:
+            for worker in self._all():
+                worker.stop()
 
-    def run(self, ladders: list[Ladder], tick: Callable[[str], None]) -> None:
-        """`tick` is told what is in training, about twice a second."""
-        self._ladders = list(ladders)
-        while self._left() and (self._sent or self._ladders):
-            while len(self._sent) < len(self.workers.environments) and self._start_a_member():
-                pass
-            self._collect()
-            tick(", ".join(dict.fromkeys(str(self._sent[job].candidate) for job in self.workers.running)))
-        for sent in self._sent.values():
-            self._note_stopped(sent.candidate)
-        for ladder in self._ladders:
-            awaited = [rung.checkpoint for rung in ladder.rungs if rung.checkpoint in self._awaited()]
-            self._pass_over(ladder.rungs[0], f"{awaited[0]} was still downloading" if awaited else "the time was spent")
+    def _all(self) -> list[Worker]:
+        return [*self.workers, *self._on_gpus, self._downloader]
+
+    @property
+    def _trainers(self) -> list[Worker]:
+        return self._on_gpus or self.workers
+
+    @property
+    def _training_ends(self) -> float:
+        return self.end - self.submission.seconds_to_keep - self.grace / 4
 
     def _left(self) -> float:
-        return max(0.0, self.deadline - time.monotonic())
+        return max(0.0, self._training_ends - time.monotonic())
 
-    def _missing(self, candidate: Candidate) -> list[RunKey]:
-        return candidate.missing(self.planner.workspace, self.planner.prepared)
-
-    def _start_a_member(self) -> bool:
-        """Settle the most worthwhile ladder that does not wait for a download, and say whether there was one."""
-        for ladder in sorted(self._ladders, key=lambda ladder: -ladder.worth):
-            rung = self._choose(ladder)
-            if rung and rung.checkpoint in self._awaited():
-                if time.monotonic() < self._downloads[str(rung.checkpoint)][1]:
-                    return False
-                continue
-            self._ladders.remove(ladder)
-            if rung:
-                below = replace(ladder, rungs=ladder.rungs[ladder.rungs.index(rung) + 1 :])
-                self._fallbacks[str(rung)] = below, self.planner.seconds_per_run(rung)
-                self._send(rung)
-                if ladder.seed_worth and rung.seed + 1 < _MOST_SEEDS:
-                    seed = rung.seed + 1
-                    self._ladders.append(
-                        Ladder([replace(rung, seed=seed)], ladder.seed_worth / seed, ladder.seed_worth)
-                    )
+    def _keep_busy(self) -> bool:
+        """One look at every worker. Returns whether any work is under way."""
+        busy = [worker for worker in self._all() if worker.is_busy]
+        for worker in busy:
+            worker.collect()
+        if busy and all(worker.is_busy for worker in busy) and time.monotonic() < self._next_choice:
             return True
-        return False
+        self._next_choice = time.monotonic() + _SECONDS_BETWEEN_CHOICES
+        self._shares = {worker: share for worker, share in self._shares.items() if worker.is_busy}
+        self.roster.refresh()
+        lacking = len(self.roster.missing(BASELINE))
+        for worker in self.workers:
+            if not worker.is_busy:
+                self._start_baseline(worker)
+            if not (worker.is_busy or lacking) and self.submission.is_due(self._training_ends):
+                self.submission.renew(worker, self.roster.under_way())
+        # The baseline's first fold says which members suit the data.
+        if self._left() and lacking < len(self.roster.prepared.fold_numbers):
+            for worker in self._trainers:
+                if not worker.is_busy:
+                    self._start_member(worker)
+        return any(worker.is_busy for worker in self._all())
 
-    def _choose(self, ladder: Ladder) -> Candidate | None:
-        if finished := [rung for rung in ladder.rungs if not self._missing(rung)]:
-            return finished[0]
-        failure = lack_of_time = ""
-        for rung in ladder.rungs:
-            if rung.name in self.reasons:
-                return None
-            if (needed := ladder.margin(rung) * self._finishing_time(rung)) > self._left():
-                lack_of_time = f"it needs {needed:.0f} s, and {self._left():.0f} s were left"
-            elif rung.checkpoint and (error := self._fetch(rung.checkpoint).error):
-                failure = str(error)
-            else:
-                return rung
-        self._pass_over(ladder.rungs[0], failure or lack_of_time)
-        return None
+    def _start_baseline(self, worker: Worker) -> None:
+        baseline = self.roster.begun.get(BASELINE.key, BASELINE)
+        has_time = time.monotonic() < self.end - _SECONDS_TO_SAVE
+        if (folds := self._waiting(baseline)) and has_time and not self._in_the_way(worker, baseline):
+            free = 1 if baseline.runs_alone else sum(other not in self._shares for other in self.workers)
+            self._send(worker, baseline, folds[: ceil(len(folds) / free)], self.end)
 
-    def _fetch(self, checkpoint: str) -> Job:
-        if checkpoint not in self._downloads:
-            job = Job(checkpoint, partial(locate_checkpoint, checkpoint))
-            self._downloads[checkpoint] = job, time.monotonic() + _PATIENCE * self._left()
-            try:
-                locate_checkpoint(checkpoint, download=False)
-            except InputError:
-                log.info(f"auto: fetching {checkpoint}")
-                self.downloader.submit(job)
-        return self._downloads[checkpoint][0]
+    def _waiting(self, candidate: Candidate) -> list[int]:
+        """Its folds that are neither finished nor with a worker."""
+        taken = [share.folds for share in self._shares.values() if share.candidate.key == candidate.key]
+        missing = [] if self.roster.has_failed(candidate) else self.roster.missing(candidate)
+        return [fold for fold in missing if not any(fold in folds for folds in taken)]
 
-    def _awaited(self) -> list[str]:
-        return [job.title for job in self.downloader.unfinished]
+    @cached_property
+    def _survey(self) -> Survey:
+        return survey(self.roster.prepared, self.roster.runs(BASELINE))
 
-    def _jobs(self, candidate: Candidate) -> list[_Sent]:
-        keys, planner = self._missing(candidate), self.planner
-        groups = [keys] if keys and candidate.request.entry.managed.folds_share_memory else [[key] for key in keys]
-        sharing = min(len(groups), len(self.workers.environments))
+    @cached_property
+    def _paces(self) -> EncoderPaces:
+        return EncoderPaces(self._survey, self._downloader, self._training_ends, self.roster.reasons)
+
+    def _wanted(self, worker: Worker) -> list[Candidate]:
+        """Nothing while the encoders are being timed, which may take this worker."""
+        if self.roster.prepared.manifest.sample:  # A first try of the kit should be quick, and download nothing.
+            return plan.word_networks(self._survey)[:2]
+        seconds, measured = self._left() * len(self._trainers), self._paces.measured
+        self._paces.advance(worker, seconds)
+        if self._paces.is_worth_waiting_for:
+            if not worker.is_busy and worker not in self._warm:
+                worker.start("starting", jobs.import_encoders, lambda job: None, self._training_ends)
+            self._warm.add(worker)
+            return []
+        if len(measured) not in self._plans:  # A download that ends late changes the plan.
+            self._plans[len(measured)] = plan.plan(self._survey, measured, seconds)
+        return self._plans[len(measured)]
+
+    def _start_member(self, worker: Worker) -> None:
+        wanted, begun = self._wanted(worker), self.roster.begun
+        if worker.is_busy:
+            return
+        for candidate in [*begun.values(), *(candidate for candidate in wanted if candidate.key not in begun)]:
+            if candidate.key == BASELINE.key or not (folds := self._waiting(candidate)):
+                continue
+            free = self._free_seconds(candidate)
+            seconds = max(free) if self._is_one_job(candidate) else sum(free)
+            if candidate.key in begun or self.roster.admits(candidate, seconds, len(free)):
+                # One that must wait for its device keeps lesser members from it.
+                if not self._in_the_way(worker, candidate):
+                    count = ceil(len(folds) * self._left() / max(seconds, self._left(), 1e-9) - 1e-3)
+                    self._send(worker, candidate, folds[: max(1, count)], self._training_ends)
+                return
+
+    def _is_one_job(self, candidate: Candidate) -> bool:
+        """Folds in one process share a pass over a large test set, and `align`'s features. Encoding gains from more."""
+        if candidate.reading and candidate.reading.seconds_for_each_member:
+            return True
+        return not (candidate.is_network or self.roster.seconds_to_read(candidate))
+
+    def _is_alone(self, candidate: Candidate) -> bool:
+        return candidate.runs_alone or (candidate.is_large and bool(self._on_gpus))
+
+    def _in_the_way(self, worker: Worker, candidate: Candidate) -> list[_Share]:
+        """What must end before this worker can train the candidate."""
         return [
-            _Sent(
-                candidate,
-                group,
-                len(group) * planner.seconds_per_run(candidate)
-                + (planner.shared_seconds(candidate) / sharing if place < sharing else 0),
-            )
-            for place, group in enumerate(groups)
+            share
+            for other, share in self._shares.items()
+            if other is worker
+            or (other.device == worker.device and (self._is_alone(candidate) or self._is_alone(share.candidate)))
         ]
 
-    def _finishing_time(self, candidate: Candidate, instead_of: Candidate | None = None) -> float:
-        busy_for = [sent.seconds_left() for sent in self._sent.values() if sent.candidate != instead_of]
-        idle = [0.0] * (len(self.workers.environments) - len(busy_for))
-        return finishing_time(busy_for + idle, [sent.seconds for sent in self._jobs(candidate)])
+    def _free_seconds(self, candidate: Candidate) -> list[float]:
+        """The time that each worker will have for it, or each device if it needs one to itself."""
+        by_device = {worker.device: worker for worker in self._trainers}
+        workers = by_device.values() if self._is_alone(candidate) else self._trainers
+        busy_for = [max(map(self._seconds_to_go, self._in_the_way(worker, candidate)), default=0) for worker in workers]
+        return [max(0.0, self._left() - seconds) for seconds in busy_for]
 
-    def _send(self, candidate: Candidate) -> None:
-        for sent in self._jobs(candidate):
-            job = training_job(sent.keys, candidate.request, self.options, self.runtime)
-            log.debug(f"auto: {job.title} should take {sent.seconds:.0f} s")
-            self._sent[job] = sent
-            self.workers.submit(job)
+    def _seconds_to_go(self, share: _Share) -> float:
+        """Until one of its runs has been timed, a network counts as taking all the time."""
+        candidate = share.candidate
+        seconds = self.roster.fold_seconds(candidate)
+        if seconds is None:
+            return self._left() if candidate.is_network else 0.0
+        return seconds * max(0, len(set(share.folds) & set(self.roster.missing(candidate))) - 0.5)
 
-    def _collect(self) -> None:
-        for job in self.workers.running:
-            self._sent[job].started = self._sent[job].started or time.monotonic()
-        pause = min(self._left(), _SECONDS_BETWEEN_LOOKS)
-        self.downloader.wait(0 if self._sent else pause)
-        finished: list[Candidate] = []
-        for job in self.workers.wait(pause):
-            sent = self._sent.pop(job)
-            if job.error:
-                self.reasons.setdefault(str(sent.candidate), f"failed: {job.error}")
-            elif job.result:
-                self._learn_from(sent.candidate, job.result[-1])
-                finished.append(sent.candidate)
-            if all(other.candidate != sent.candidate for other in self._sent.values()):
-                self._close(sent.candidate)
-        for candidate in finished:
-            self._step_down_if_late(candidate)
+    def _send(self, worker: Worker, candidate: Candidate, folds: list[int], end: float) -> None:
+        cutoff = end if candidate.key == BASELINE.key else end + self.grace
+        afterwards = candidate.reading.seconds_for_each_member if candidate.reading else 0.0
+        runtime = Runtime(
+            workspace=self.roster.workspace,
+            precision="auto",
+            deadline=cutoff - _SECONDS_TO_SAVE,
+            allowance=Allowance(end - afterwards),
+        )
+        log.debug(f"auto: {candidate} gets {end - time.monotonic():.0f} s for the folds {folds}")
+        self.roster.begun[candidate.key], self._shares[worker] = candidate, _Share(candidate, folds)
+        work = partial(jobs.train_folds, candidate, folds, self.options, runtime)
+        worker.start(str(candidate), work, partial(self._ended, worker), cutoff)
 
-    def _step_down_if_late(self, candidate: Candidate) -> None:
-        """A member whose runs show that it cannot finish makes way for a cheaper rung, or else for lesser members."""
-        jobs = [job for job, sent in self._sent.items() if sent.candidate == candidate]
-        ends = finishing_time([0.0] * len(self.workers.environments), [self._sent[job].seconds_left() for job in jobs])
-        if ends <= _LATENESS_TO_BEAR * self._left():
-            return
-        below, planned = self._fallbacks[str(candidate)]
-        pace = max(1, self.planner.seconds_per_run(candidate) / max(planned, 1))
-
-        def fitting(ladder: Ladder) -> list[Candidate]:
-            """A finished rung takes no time, and is no reason to give anything up."""
-            return [
-                rung
-                for rung in ladder.rungs
-                if 0 < pace * ladder.margin(rung) * self._finishing_time(rung, instead_of=candidate) < self._left()
-            ]
-
-        rungs = fitting(below)
-        if rungs or (ends > SLOWDOWN_TO_ALLOW_FOR * self._left() and any(map(fitting, self._ladders))):
-            lateness = f"it needed {ends:.0f} s more, and {self._left():.0f} s were left"
-            self.reasons.setdefault(str(candidate), f"was given up: {lateness}")
-            self.workers.cancel(jobs)
-            self._sent = {job: sent for job, sent in self._sent.items() if job not in jobs}
-        if rungs:
-            self._ladders.append(replace(below, rungs=rungs))
-
-    def _learn_from(self, candidate: Candidate, key: RunKey) -> None:
-        self.planner.learn_from(load_run(self.planner.workspace, key))
-        for sent in self._sent.values():
-            if sent.candidate.name == candidate.name and sent.started is None:
-                sent.seconds = len(sent.keys) * self.planner.seconds_per_run(candidate)
-
-    def _close(self, candidate: Candidate) -> None:
-        if self._missing(candidate):
-            self._note_stopped(candidate)
-        else:
-            log.info(describe_member(self.planner.workspace, self.planner.prepared, candidate))
-
-    def _note_stopped(self, candidate: Candidate) -> None:
-        if missing := self._missing(candidate):
-            self.reasons.setdefault(str(candidate), f"was stopped by the budget with {len(missing)} fold(s) left")
-
-    def _pass_over(self, candidate: Candidate, reason: str) -> None:
-        if not candidate.seed:  # There is always a further seed that does not fit.
-            self.reasons.setdefault(candidate.name, f"was passed over: {reason}")
+    def _ended(self, worker: Worker, job: Job) -> None:
+        candidate = self._shares.pop(worker).candidate
+        is_last = all(share.candidate.key != candidate.key for share in self._shares.values())
+        self.roster.refresh()
+        if job.error:
+            is_shared = sum(other.device == worker.device for other in (*self.workers, *self._on_gpus)) > 1
+            self.roster.fail(candidate, job.error, had_company=is_shared and not self._is_alone(candidate))
+        elif is_last and not self.roster.missing(candidate):
+            log.info(self.roster.describe(candidate))
+            self.submission.is_outdated = True

@@ -1,0 +1,69 @@
+"""What `auto` asks of its workers. Only they import the models, which takes seconds."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from kit.core.results import BlendResult
+from kit.members.fold_loop import FoldLoop, TrainOptions
+from kit.members.recipes import ModelRequest, make_request
+from kit.models.blocks.checkpoint_folders import locate_checkpoint
+from kit.models.registry import find_model
+from kit.training.runtime import Runtime
+from kit.workflows.auto.plan import Candidate
+from kit.workflows.auto.survey import count_characters
+from kit.workflows.blend.command import blend
+from kit.workflows.blend.options import BlendOptions
+from kit.workspace.layout import Workspace
+from kit.workspace.prepared import load_prepared
+from kit.workspace.runs import run_keys
+
+_TIMED_TEXTS, _TIMED_SECONDS = 16, 0.4
+_SMALLER_BATCHES = 4
+_prepared_once = cache(load_prepared)
+
+
+def import_encoders() -> None:
+    """For a worker that has to wait anyway."""
+    from transformers import AutoTokenizer, BertModel  # noqa: F401
+
+    find_model("bert_esim")
+
+
+def request_for(workspace: Workspace, candidate: Candidate) -> ModelRequest:
+    """A name that has runs goes on with their settings, whatever they are."""
+    if begun := run_keys(workspace, candidate.name):
+        return make_request(candidate.model, "default", begun[0].folder(workspace) / "run.json", {})
+    request = make_request(candidate.model, "default", None, candidate.values)
+    if not candidate.has_small_batches:
+        return request
+    smaller = {"batch_size": max(1, request.settings().batch_size // _SMALLER_BATCHES)}
+    return replace(request, values={**request.values, **smaller, "gradient_accumulation": _SMALLER_BATCHES})
+
+
+def train_folds(candidate: Candidate, folds: Sequence[int], options: TrainOptions, runtime: Runtime) -> None:
+    workspace = runtime.workspace
+    options = replace(options, name=candidate.name, seeds=[candidate.seed], folds=folds)
+    FoldLoop(_prepared_once(workspace), request_for(workspace, candidate), options, runtime).train()
+
+
+def time_encoder(checkpoint: str, sample: list[str]) -> float:
+    """Seconds for each character of these texts. Texts are read in batches of like length, so they are timed so too."""
+    from kit.models.states.encoder import StateSettings
+    from kit.training.devices import choose_precision
+
+    reader = StateSettings().reader(locate_checkpoint(checkpoint), choose_precision("auto", large_network=True))
+    typical = sorted(sample, key=len)[len(sample) * 2 // 3]
+    reader.read([typical])  # This loads it.
+    count = _TIMED_TEXTS
+    while True:
+        started = time.monotonic()
+        reader.read([typical] * count)
+        if (seconds := time.monotonic() - started) >= _TIMED_SECONDS or count >= len(sample):
+            return seconds / count_characters([typical] * count)
+        count *= 2
+
+
+def blend_runs(workspace: Workspace, options: BlendOptions, to_beat: float | None) -> BlendResult | None:
+    return blend(workspace, _prepared_once(workspace), options, to_beat)

@@ -1,0 +1,99 @@
+"""`auto` with real models. Its workers run in this process, so that a test can break their GPU."""
+
+import time
+from concurrent.futures import Future
+from pathlib import Path
+from types import SimpleNamespace
+
+import loky
+import numpy as np
+import pytest
+import torch
+import toys
+
+from kit import api
+from kit.models.esim import EsimNetwork
+from kit.training import pool
+from kit.workflows.auto import jobs, plan
+from kit.workflows.auto.submission import Submission
+from kit.workflows.blend.options import BlendOptions
+from kit.workspace.layout import Workspace
+
+
+@pytest.fixture
+def processes(monkeypatch):
+    """The workers that were started. `auto` wants two small members."""
+    started = []
+
+    def submit(work):
+        future = Future()
+        jobs._prepared_once.cache_clear()  # A real worker serves one workspace.
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def start(*arguments, **options):
+        started.append(options["env"])
+        return SimpleNamespace(submit=submit, shutdown=lambda kill_workers: None)
+
+    small = [plan.Candidate("esim", "esim", {"epochs": 1}), plan.Candidate("cnn", "cnn", toys.SMALL_CNN)]
+    monkeypatch.setattr(plan, "word_networks", lambda survey: small)
+    monkeypatch.setattr(plan, "_MOST_SEEDS", 1)
+    monkeypatch.setattr(pool, "cpu_cores", lambda: 1)
+    monkeypatch.setattr(loky, "ProcessPoolExecutor", start)
+    return started
+
+
+def test_a_budget_too_small_for_lexical_is_refused(toy, refused):
+    assert "too small" in refused("auto", "--budget", "1s")
+
+
+def test_a_cuda_error_costs_its_member_and_a_missing_hub_its_encoder(toy, processes, monkeypatch, cli):
+    def broken(self, batch):
+        raise RuntimeError("CUDA error: an illegal memory access was encountered\nCompile with TORCH_USE_CUDA_DSA")
+
+    monkeypatch.setattr(EsimNetwork, "logits", broken)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *arguments: 1 / 0)
+    status, out, _ = cli("auto", "--budget", "1h", "--text-only", "--name", "mine")
+    assert status == 0
+    assert "esim failed: RuntimeError: CUDA error: an illegal memory access was encountered." in out
+    assert "MiniLM-L12-v2 was passed over: the checkpoint" in out
+    assert [row["name"] for row in api.runs().rows] == ["cnn", "lexical"]
+    assert len(toys.read_csv("submissions/mine.csv")) == 31
+    assert sum("CUDA_VISIBLE_DEVICES" in environment for environment in processes) == 2
+
+
+def test_a_member_that_lacks_memory_is_trained_in_smaller_batches(trained, processes, monkeypatch):
+    logits = EsimNetwork.logits
+
+    def small_memory(self, batch):
+        if self.training and len(batch["labels"]) > 16:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return logits(self, batch)
+
+    monkeypatch.setattr(EsimNetwork, "logits", small_memory)
+    before = toys.snapshot(trained / "folds/lexical")
+    assert "esim failed: out of memory" in str(api.auto("1h", text_only=True))
+    settings = toys.read_json("folds/esim-small-batches/seed0/fold2/run.json")["recipe"]["settings"]
+    assert (settings["batch_size"], settings["gradient_accumulation"]) == (16, 4)
+    assert toys.snapshot(trained / "folds/lexical") == before
+
+
+def test_the_submission_is_replaced_only_by_a_better_one(toy):
+    labels, draws = toys.prepared().train.labels, np.random.default_rng(0)
+    submission = Submission(Workspace.at("."), toys.prepared(), BlendOptions(method="mean"), 0)
+
+    def blend_with(name, noise):
+        signal = (0.3 + 0.4 * np.resize(labels, 211) + draws.normal(0, noise, 211)).clip(0.01, 0.99)
+        toys.add_member(name, signal[:180], signal[180:])
+        result = submission.finish(time.monotonic() + 60)
+        return result.members, result.path.read_bytes()
+
+    first = blend_with("fair", 0.12)
+    assert blend_with("poor", 0.6) == first
+    api.runs(delete="poor")
+    assert blend_with("good", 0.02)[0] != first[0]
+    assert len(list(Path("submissions").glob("*.csv"))) == 1

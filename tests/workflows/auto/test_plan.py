@@ -1,0 +1,62 @@
+from dataclasses import replace
+from itertools import chain
+
+import pytest
+import toys
+
+from kit import api
+from kit.core.task import Classes, Graded, Task
+from kit.members.member import load_seeds
+from kit.members.recipes import make_request
+from kit.models.blocks.encoders import ENGLISH, MULTILINGUAL, encoders_for
+from kit.workflows.auto.plan import plan
+from kit.workflows.auto.survey import survey
+from kit.workspace.layout import Workspace
+
+TASKS = [Task(), Task(ordered=True, context=("topic",)), Task(Classes(("a", "b", "c")), True), Task(Graded(0, 5))]
+
+
+def surveyed():
+    return survey(toys.prepared(), load_seeds(Workspace.at("."), toys.prepared(), ["lexical:0"])[0])
+
+
+def planned(found, seconds):
+    small, large = found.encoders.small, found.encoders.large
+    return plan(found, {small: 60 / found.characters, large: 240 / found.characters}, seconds)
+
+
+def test_every_member_serves_the_task_and_a_name_is_one_recipe_at_any_budget(trained):
+    found = surveyed()
+    for encoders in (ENGLISH, MULTILINGUAL):
+        for task, tells in ((task, tells) for task in TASKS for tells in (False, True)):
+            situation, recipes = replace(found, task=task, encoders=encoders, overlap_tells=tells), {}
+            for candidate in chain(*(planned(situation, seconds) for seconds in (50, 200, 400, 5000))):
+                request = make_request(candidate.model, "default", None, candidate.values)
+                assert request.entry.kind.serves(task)
+                assert request.entry.managed.is_network == candidate.is_network
+                assert recipes.setdefault(candidate.name, request.settings()) == request.settings()
+                assert set(candidate.values.get("checkpoint", "").split(",")) <= {"", *encoders.checkpoints}
+
+
+def test_where_overlap_says_little_align_finishes_first_on_an_encoder_for_the_language(here):
+    rows = [(f"is item {n} ready", f"has order {n * 7 % 11} come", n * 37 % 101 % 2) for n in range(200)]
+    toys.write_competition(here / "data", rows, rows[:5])
+    api.train("lexical")
+    first, second = planned(surveyed(), 1000)[:2]
+    assert (first.name, second.name) == ("align-small", "align-mpnet-small")
+    assert first.values["checkpoint"] == ENGLISH.small.checkpoint
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("How do I learn to cook in a week? It’s a naïve question, and " + "nothing else matters here " * 6, True),
+        ("abatement of pollution, gas turbine, dc motor, method of cooling, resistant to heat", True),
+        ("Bagaimana cara pergi ke pasar di pagi hari?", False),
+        ("Qual e il modo migliore di imparare la lingua in un mese?", False),
+        ("Hoe kan ik de trein op tijd halen en is er een bus?", False),
+        ("ما هو أفضل طريق إلى المطار؟", False),
+    ],
+)
+def test_english_is_told_from_other_languages_in_latin_letters_too(text, expected):
+    assert encoders_for([text]) == (ENGLISH if expected else MULTILINGUAL)
