@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_set()
     parser.add_precision()
     parser.add_argument("--capture", help="on: replay each step on a GPU as a CUDA graph; off; or auto (default)")
+    parser.several("--log-with", "NAME", "send a network's curves to tensorboard, wandb, mlflow or another tracker")
     parser.several("--extra", "FILE", "more labelled pairs to train on; one that repeats a training pair corrects it")
     parser.several("--pseudo", "NAME", "also train on the test pairs that these members are sure of")
     parser.add_argument("--name", help="default: the model's")

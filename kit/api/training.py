@@ -49,6 +49,7 @@ def train(
     settings: Mapping[str, object] | None = None,
     precision: str = "auto",
     capture: str = "auto",
+    log_with: Names = (),
     extra: "Tabular | Sequence[Tabular] | None" = None,
     pseudo: Names | None = None,
     read: ReadOptions = GUESS,
@@ -74,7 +75,13 @@ def train(
     from kit.workflows.train.command import train
     from kit.workflows.train.extra import read_extra
 
-    runtime = Runtime(workspace=Workspace.at(workspace), precision=precision, capture=capture, deadline=deadline)
+    runtime = Runtime(
+        workspace=Workspace.at(workspace),
+        precision=precision,
+        capture=capture,
+        deadline=deadline,
+        log_with=list(dict.fromkeys(as_names(log_with))),
+    )
     request = make_request(model, preset, optional_path(config), settings or {})
     request.settings()
     tables, teachers = [] if extra is None else as_tables(extra, "extra"), [] if pseudo is None else as_names(pseudo)

@@ -73,7 +73,7 @@ class CrossEncoder(PairNetwork):
         super().__init__(settings.label_smoothing, target=target)
         self.classifier, self.has_segments = classifier, getattr(classifier.config, "type_vocab_size", 0) > 1
         self.fast = settings.fast_path and has_fast_path(classifier.config)
-        self.has_repeatable_kernels = self.fast
+        self.has_repeatable_kernels = self.never_waits = self.fast
         self.mean_pooling, self.layer_decay = settings.pooling == "mean", settings.layer_decay
         self.tokens_at_once = 1536 if getattr(classifier.config, "hidden_size", 768) <= 384 else 768
 

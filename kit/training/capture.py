@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from accelerate import Accelerator
 from torch import cuda
 from torch.nn import functional
 
 from kit.training import devices, distributed
-from kit.training.batching import Batch
+from kit.training.batching import Batch, Examples
 from kit.training.loop_settings import LoopSettings
 from kit.training.runtime import CaptureFailed
 from kit.training.step import Step
@@ -50,30 +51,30 @@ class _Recording:
         return self.loss
 
 
-class CapturedStep:
-    """Stands in for a `Step`, inside a `with` block. The loss that it returns holds only until the next call.
+class CapturedStep(Step):
+    """The loss that it returns holds only until the next call.
 
     All widths are captured straight after the first step, so a failure costs that one step and never an epoch.
     """
 
-    def __init__(self, step: Step, widths: Sequence[int]) -> None:
-        self.step, self.widths = step, widths
+    def __init__(
+        self, network: torch.nn.Module, settings: LoopSettings, accelerator: Accelerator, widths: Sequence[int]
+    ) -> None:
+        super().__init__(network, settings, accelerator)
+        self.widths = widths
         self._recordings: dict[int, _Recording] = {}
         self._stream = cuda.Stream()
 
     def __call__(self, batch: Batch) -> torch.Tensor:
         rows, width = batch["mask"].shape
-        if rows != self.step.settings.batch_size:  # An epoch's short last batch.
-            return self.step(batch)
+        if rows != self.settings.batch_size:  # An epoch's short last batch.
+            return super().__call__(batch)
         if self._recordings:
             return self._recordings[width].replay(batch)
         with self._on_own_stream():
-            loss = self.step(batch)  # It makes the optimiser's and the scaler's state, which no graph may make anew.
+            loss = super().__call__(batch)  # It makes the optimiser's and scaler's state, which no graph may make anew.
         self._capture([_with_width(batch, width) for width in sorted(self.widths, reverse=True)])
         return loss
-
-    def __enter__(self) -> None:
-        pass
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         """Any of torch's errors is put down to the capture, since a bad replay shows only at some later call."""
@@ -97,14 +98,24 @@ class CapturedStep:
         """Changes no weight: capturing runs nothing, and the gradients of the warm-up are thrown away."""
         with self._on_own_stream():
             for sample in samples:
-                self.step.backward(sample)
-                self.step.optimizer.zero_grad()
-        for group in self.step.optimizer.param_groups:
+                self.backward(sample)
+                self.optimizer.zero_grad()
+        for group in self.optimizer.param_groups:
             group["capturable"] = True
         # A graph leaves nothing behind but its loss, so the narrower ones can reuse the memory of the widest.
         pool = cuda.graph_pool_handle()
         for sample in samples:
             graph = cuda.CUDAGraph()
             with cuda.graph(graph, pool=pool, stream=self._stream):
-                loss = self.step(sample)
+                loss = super().__call__(sample)
             self._recordings[sample["mask"].shape[1]] = _Recording(graph, sample, loss)
+
+
+def new_step(
+    network: torch.nn.Module, examples: Examples, settings: LoopSettings, accelerator: Accelerator, capture: str
+) -> Step:
+    """Only batches of a few fixed `widths` can be captured, and only where no step waits for the device."""
+    widths = getattr(examples, "widths", ())
+    if capture == "on" and widths and getattr(network, "never_waits", False) and not obstacle_to_capture(settings):
+        return CapturedStep(network, settings, accelerator, widths)
+    return Step(network, settings, accelerator)

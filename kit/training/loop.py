@@ -7,7 +7,7 @@ training ends exactly where an unbroken one does.
 import logging
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,16 +21,18 @@ from kit.core.failures import KitError, TimeLimitReached
 from kit.training import devices
 from kit.training.averaging import add_to_average, take_average
 from kit.training.batching import Batch, Examples, LengthBatches, sorted_batches
-from kit.training.capture import CapturedStep
+from kit.training.capture import new_step
 from kit.training.checkpoints import Position, SaveSchedule, load_checkpoint, save_checkpoint
 from kit.training.clock import Clock
 from kit.training.loop_settings import LoopSettings
 from kit.training.runtime import Runtime, TrainingLog
-from kit.training.step import Step
+from kit.training.trackers import Track, tracking
 
 _PREDICTION_TOKENS = {"cpu": 2048, "cuda": 16384}
 # Processes must agree on when to stop, and on GPUs each vote makes them wait for their device.
 _UPDATES_BETWEEN_VOTES = 32
+# Reading the loss makes a GPU wait.
+_STEPS_BETWEEN_LOGS = 25
 
 
 @dataclass
@@ -40,13 +42,12 @@ class _Training:
     settings: LoopSettings
     seed: int
     runtime: Runtime
+    track: Track | None = None
 
     def __post_init__(self) -> None:
         self.accelerator = devices.new_accelerator(self.runtime.precision, self.settings.gradient_accumulation)
-        self.step = Step(self.network, self.settings, self.accelerator)
-        widths = getattr(self.examples, "widths", ()) if self.runtime.capture == "on" else ()
-        self.captured = CapturedStep(self.step, widths) if widths else None
-        self.position, self.updates, path = Position(), 0, self.runtime.checkpoint
+        self.step = new_step(self.network, self.examples, self.settings, self.accelerator, self.runtime.capture)
+        self.position, self.steps, self.updates, path = Position(), 0, 0, self.runtime.checkpoint
         if path and path.exists():
             self.position = load_checkpoint(path, self.network, self.step.optimizer, self.accelerator.scaler)
             self._say(logging.INFO, f"resuming after {self.position.epoch} of {self.settings.epochs} epochs")
@@ -92,9 +93,12 @@ class _Training:
         self.step.prepare(step_seed, self.settings.rate_at(done))
         if self.runtime.on_progress:
             self.runtime.on_progress(self.runtime.title, done)
-        loss = (self.captured or self.step)(batch)
+        loss = self.step(batch)
         if self.settings.average and done > 1 - self.settings.average and self.accelerator.sync_gradients:
             add_to_average(self.step.optimizer)
+        self.steps = self.position.epoch * count + index + 1
+        if self.track and self.steps % _STEPS_BETWEEN_LOGS == 0:
+            self.track({"batch_loss": loss.item(), "learning_rate": self.settings.rate_at(done)}, self.steps)
         return loss
 
     def _time_is_up(self) -> bool:
@@ -126,7 +130,7 @@ class _Training:
                 bar.update()
                 if self.accelerator.sync_gradients:
                     self.updates += 1
-                    self.clock.read(position.epoch * count + index + 1, self._step_share(index + 1, count))
+                    self.clock.read(self.steps, self._step_share(index + 1, count))
                     if self.clock.share >= 1:
                         batches = index + 1
                         break
@@ -146,7 +150,10 @@ class _Training:
         self.position = Position(epoch=self.position.epoch + 1, history=history, clock=self.clock.readings)
         if self.saves.is_cheap() or self.saves.is_overdue():
             self.save()
-        figures = ", ".join(f"{name} {row[name]:.4f}" for name in ("loss", "accuracy", "f1") if name in row)
+        row = {name: value for name, value in row.items() if value is not None}  # A score may be undefined.
+        if self.track:
+            self.track(row, self.steps)
+        figures = ", ".join(f"{name} {value:.4f}" for name, value in row.items() if name not in ("epoch", "seconds"))
         self._say(logging.DEBUG, f"epoch {row['epoch']}/{self.settings.epochs}, {figures}, {row['seconds']:.1f} s")
 
     def close(self) -> None:
@@ -163,20 +170,18 @@ def train_network(
     runtime: Runtime,
     score_epoch: Callable[[int], dict[str, float]] | None = None,
 ) -> TrainingLog:
-    """Train a network whose `forward(batch)` returns the loss.
-
-    With `runtime.capture` "on", the steps of examples that have fixed `widths` are captured.
-    """
+    """Train a network whose `forward(batch)` returns the loss."""
     device, strict = devices.process_state().device, getattr(network, "has_repeatable_kernels", False)
     with devices.explaining_memory(settings.batch_size), devices.exact_arithmetic(device, strict=strict):
         training = _Training(network, examples, settings, seed, runtime)
         accelerator = training.accelerator
         try:
-            with training.captured or nullcontext():
+            with training.step, tracking(accelerator, runtime, settings) as training.track:
                 while not training.is_over:
                     row = training.epoch()
                     # The last epoch is scored by the run's own predictions, and a late run has no time to spare.
-                    if score_epoch and training.clock.share <= row["epoch"] / settings.epochs < 1:
+                    is_due = training.clock.share <= row["epoch"] / settings.epochs < 1
+                    if score_epoch and (is_due or runtime.log_with):
                         row |= score_epoch(int(row["epoch"]))
                     training.finish_epoch(row)
             take_average(training.step.optimizer)

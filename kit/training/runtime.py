@@ -35,6 +35,8 @@ class Runtime:
     # With an allowance, a network's schedule is hurried to end in time. `clock` repeats a run that was hurried.
     allowance: Allowance | None = None
     clock: Sequence[Reading] = ()
+    # Accelerate's names of the trackers that get a network's learning curves.
+    log_with: Sequence[str] = ()
     quiet: bool = False
     title: str = ""
     # Is told the title and the share of the training that is done. Without it, the loop draws a bar of its own.

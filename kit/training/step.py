@@ -33,7 +33,10 @@ def _new_optimizer(network: torch.nn.Module, settings: LoopSettings, device: tor
 
 
 class Step:
-    """`prepare` sets all that differs between steps but the batch, so that a call can be recorded and replayed."""
+    """`prepare` sets all that differs between steps but the batch, so that a call can be recorded and replayed.
+
+    Steps are taken inside a `with` block, at whose end such recordings are freed.
+    """
 
     def __init__(self, network: torch.nn.Module, settings: LoopSettings, accelerator: Accelerator) -> None:
         self.settings, self.accelerator, device = settings, accelerator, accelerator.device
@@ -47,6 +50,12 @@ class Step:
         if asynchronous and optimizer.defaults.get("fused"):
             self._shares = torch.tensor(self._shares, dtype=torch.float32, device=device)
         self._rates = self._shares * 0
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        pass
 
     def prepare(self, seed: int, rate: float) -> None:
         torch.default_generator.manual_seed(seed)

@@ -22,6 +22,8 @@ def train(prepared: Prepared, request: ModelRequest, options: TrainOptions, runt
     display = RunsDisplay()
     loop = FoldLoop(prepared, request, options, replace(runtime, on_progress=display.report))
     loop.check()
+    if runtime.log_with:
+        _check_trackers(loop)
     loop.fetch_pretrained()
     distributed.leader_does(loop.check_finished)
     if pending := loop.pending():
@@ -30,6 +32,14 @@ def train(prepared: Prepared, request: ModelRequest, options: TrainOptions, runt
     result = _result(loop)
     result.notes.append(f"Next: {_next_command(loop)}")
     return result
+
+
+def _check_trackers(loop: FoldLoop) -> None:
+    from kit.training.trackers import check_trackers
+
+    check_trackers(loop.runtime.log_with)
+    if not loop.request.entry.managed.is_network:
+        log.info(f"{loop.name} is not a network, so --log-with has no curves to send")
 
 
 def _result(loop: FoldLoop) -> Result:
