@@ -167,7 +167,7 @@ def test_a_scaler_that_asks_the_device_would_be_caught(new_minilm, monkeypatch):
 
 
 def test_auto_means_off(new_minilm):
-    with mock.patch("kit.training.loop.CapturedStep") as captured:
+    with mock.patch("kit.training.capture.CapturedStep") as captured:
         new_minilm(capture="auto").fit(PAIRS, Context())
     assert not captured.called
 
