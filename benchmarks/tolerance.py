@@ -1,9 +1,6 @@
-"""How far `predict` lies from the test predictions that a run stored when it was trained.
+"""How far `predict` lies from the test predictions that a run stored, for each model and precision.
 
-    python -m benchmarks.tolerance --data DIR --models lexical esim minilm --precisions fp32 bf16
-
-Each model is trained on fold 0. It then predicts the test pairs again, shuffled and in two files, so that the batches
-are other ones.
+python -m benchmarks.tolerance --data DIR --pairs 1000 --precision fp32 bf16
 """
 
 import argparse
@@ -11,38 +8,54 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas
 
+from benchmarks.predict import afresh
 from kit import api
 from kit.core.console import format_table
-from kit.core.settings import parse_assignments
+from kit.core.files import write_csv
+from kit.data.pairs import rows_of
+from kit.workspace.layout import Workspace
+from kit.workspace.prepared import load_prepared
+
+MODELS = ["lexical", "align", "esim", "bert_esim", "minilm"]
 
 
-def differences(workspace: Path, name: str) -> list[object]:
-    stored = api.probabilities(name, "test", workspace=workspace).sample(frac=1, random_state=0)
-    halves = (stored[["id", "question1", "question2"]][start::2] for start in (0, 1))
-    again = np.empty(len(stored))
-    for start, half in enumerate(halves):
-        again[start::2] = api.predict(half, run=name, workspace=workspace, quiet=True).to_frame().probability
-    gaps = np.abs(again - stored.probability)
-    return [len(gaps), f"{gaps.mean():.1e}", f"{gaps.max():.1e}", int(((again >= 0.5) != stored.prediction).sum())]
+def prepare_part(data: Path, pairs: int, workspace: Path) -> None:
+    """The first training pairs of a binary task, and a third as many test pairs."""
+    api.prepare(data, workspace=workspace / "whole", quiet=True)
+    whole = load_prepared(Workspace(workspace / "whole"))
+    write_csv(workspace / "data/train.csv", ("question1", "question2", "label"), rows_of(whole.train)[:pairs])
+    test = zip(range(pairs // 3), whole.test.first, whole.test.second, strict=False)
+    write_csv(workspace / "data/test.csv", ("id", "question1", "question2"), test)
+    api.prepare(split="stratified", workspace=workspace, quiet=True)
+
+
+def differences(name: str, workspace: Path) -> np.ndarray:
+    """Every second test pair is predicted, in reverse order, so that the batches differ from those of training."""
+    stored = api.probabilities(name, "test", workspace=workspace)[::-2]
+    pairs = pandas.DataFrame(stored[["id", "question1", "question2"]])
+    computed = api.predict(pairs, run=name, workspace=workspace, quiet=True).to_frame()
+    return np.abs(computed.probability.to_numpy() - stored.probability.to_numpy())
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a binary competition (default: the bundled sample)")
-    parser.add_argument("--models", nargs="+", default=["lexical", "esim", "minilm"])
-    parser.add_argument("--precisions", nargs="+", default=["fp32"])
-    parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
-    arguments, rows = parser.parse_args(), []
-    with tempfile.TemporaryDirectory() as folder:
-        workspace, settings = Path(folder), parse_assignments(arguments.set)
-        api.prepare(arguments.data, sample=arguments.data is None, workspace=workspace, quiet=True)
-        for model in arguments.models:
-            for precision in arguments.precisions:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--pairs", type=int, default=1000, help="how many training pairs to use")
+    parser.add_argument("--models", nargs="+", default=MODELS)
+    parser.add_argument("--precision", nargs="+", default=["fp32", "bf16"])
+    options, rows = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as scratch:
+        prepare_part(options.data, options.pairs, workspace := Path(scratch))
+        for precision in options.precision:
+            for model in options.models:
                 name = f"{model}-{precision}"
-                api.train(model, name=name, fold=0, precision=precision, settings=settings, workspace=workspace)
-                rows.append([model, precision, *differences(workspace, name)])
-    print(format_table(["model", "trained in", "pairs", "mean difference", "largest", "labels changed"], rows))
+                api.train(model, name=name, fold=0, precision=precision, workspace=workspace)
+                found, _ = afresh(differences, name, workspace)  # A new process has no cached encodings.
+                rows.append([model, precision, f"{found.mean():.1e}", f"{found.max():.1e}"])
+                print(*rows[-1], flush=True)
+    print(format_table(["model", "trained in", "mean difference", "largest"], rows))
 
 
 if __name__ == "__main__":

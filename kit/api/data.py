@@ -109,7 +109,7 @@ def add(
     verbose: bool = False,
     workspace: Place = ".",
 ) -> Result:
-    """Check a teammate's `id,probability` files, and store them as runs marked external."""
+    """Check a teammate's `id,probability` files, and store them as external runs."""
     from kit.workflows.add.command import AddOptions, add
     from kit.workspace.prepared import load_prepared
 

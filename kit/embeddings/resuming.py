@@ -23,9 +23,9 @@ CHECKPOINT_SECONDS = 60
 Piece = TypeVar("Piece", list, np.ndarray)
 
 
-def checkpoint_in(work: Path, mark: str) -> Path:
-    """The mark stands for the settings, the seed and the text, so only the same pretraining resumes it."""
-    return work / f"checkpoint-{mark[:16]}.safetensors"
+def checkpoint_in(work: Path, fingerprint: str) -> Path:
+    """The fingerprint is of the settings, the seed and the text, so only the same pretraining resumes it."""
+    return work / f"checkpoint-{fingerprint[:16]}.safetensors"
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import importlib
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,8 @@ from kit.embeddings.corpus import Corpus, spool
 from kit.embeddings.resuming import checkpoint_in, unfinished
 from kit.training import distributed
 from kit.training.runtime import Runtime
-from kit.workspace.layout import FORMAT, Workspace, as_name, check_name, is_name, read_record
+from kit.workspace.layout import Workspace, as_name, check_name, is_name
+from kit.workspace.records import Record, load_record
 
 # kind: (the module that pretrains it, its settings class)
 KINDS = {
@@ -27,8 +28,22 @@ KINDS = {
     "elmo": ("elmo_pretraining", "ElmoSettings"),
 }
 RECORD = "embedding.json"
-_RECORD_KEYS: dict[str, type] = {"kind": str, "settings": dict, "sha256": str}
 _LEAST_COVERAGE = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbeddingRecord(Record):
+    kind: str
+    settings: dict[str, Any]
+    steps: list[str]
+    seed: int = 0
+    corpus: dict[str, Any] = field(default_factory=dict)
+    seconds: float = 0
+    sha256: str
+
+    @classmethod
+    def upgraded(cls, raw: dict[str, Any]) -> dict[str, Any]:
+        return raw | {"steps": raw.get("steps") or list(expand_steps(raw["settings"]["preprocess"]))}
 
 
 def pretrain(
@@ -40,7 +55,7 @@ def pretrain(
     values: Mapping[str, object],
     seed: int,
     runtime: Runtime,
-) -> dict[str, Any]:
+) -> EmbeddingRecord:
     """Train on the files and the questions, and write `folder`, which is never changed afterwards.
 
     The same call goes on from its last checkpoint, and ends with the weights of an unbroken one.
@@ -58,8 +73,8 @@ def pretrain(
         if folder.exists():
             raise InputError(f"{folder} exists, and embeddings never change once written; choose another --name")
         sentences, draft = spool(corpus, work / "sentences"), work / "result"
-        mark = hash_values([kind, asdict(settings), seed, hash_files(sentences.path), list(questions)])
-        checkpoint = checkpoint_in(work, mark)
+        fingerprint = hash_values([kind, asdict(settings), seed, hash_files(sentences.path), list(questions)])
+        checkpoint = checkpoint_in(work, fingerprint)
         draft.mkdir()
         try:
             module.pretrain(
@@ -69,21 +84,16 @@ def pretrain(
             if not isinstance(error, TimeLimitReached | InputError):
                 remove(checkpoint)  # It diverged or does not fit in memory, and would again.
             raise
-        record = {
-            "format": FORMAT,
-            "kind": kind,
-            "settings": asdict(settings),
-            "steps": list(steps),
-            "seed": seed,
-            "corpus": {
-                "files": [file.name for file in files],
-                "sentences": sentences.sentences,
-                "words": sentences.words,
-            },
-            "seconds": round(time.monotonic() - started, 1),
-            "sha256": hash_files(draft / "weights.safetensors"),
-        }
-        write_json(draft / RECORD, record)
+        record = EmbeddingRecord(
+            kind=kind,
+            settings=asdict(settings),
+            steps=list(steps),
+            seed=seed,
+            corpus={"files": [file.name for file in files], "sentences": sentences.sentences, "words": sentences.words},
+            seconds=round(time.monotonic() - started, 1),
+            sha256=hash_files(draft / "weights.safetensors"),
+        )
+        write_json(draft / RECORD, record.to_json())
         move_into_place(draft, folder)
     return record
 
@@ -150,17 +160,16 @@ def open_embeddings(kind: str, setting: str, embeddings_folder: Path) -> Embeddi
 def _opened(kind: str, path: Path, allow_pickle: bool, _modified: int) -> Embeddings:
     if (path / RECORD).exists():
         repair = f"Move {path} away and run `python -m kit.pretrain {kind}` again"
-        record = read_record(path / RECORD, _RECORD_KEYS, repair)
-        if record["kind"] != kind:
-            raise InputError(f"{path} holds {record['kind']} embeddings, but this model reads {kind}")
+        record = load_record(path / RECORD, EmbeddingRecord, repair)
+        if record.kind != kind:
+            raise InputError(f"{path} holds {record.kind} embeddings, but this model reads {kind}")
         weights = path / "weights.safetensors"
-        if not weights.exists() or hash_files(weights) != record["sha256"]:
+        if not weights.exists() or hash_files(weights) != record.sha256:
             raise InputError(f"{weights} is missing or damaged. {repair}")
         model: Any = {"word2vec": word_vectors.load, "sent2vec": sent2vec.load, "elmo": elmo.load}[kind](path)
-        steps = tuple(record.get("steps") or expand_steps(record["settings"]["preprocess"]))
-        if kind == "word2vec" and keeps_meaning(record["settings"]["preprocess"]):
+        if kind == "word2vec" and keeps_meaning(record.settings["preprocess"]):
             model = replace(model, respells=False)
-        return Embeddings(model, steps, record["sha256"])
+        return Embeddings(model, tuple(record.steps), record.sha256)
     if kind == "elmo":
         weights = elmo.published_weights(path)
         return Embeddings(elmo.load_published(weights), (), hash_files(weights))

@@ -17,17 +17,17 @@ _FLAT_SPAN = 0.5
 _NARROW_SPAN = 0.1
 
 
-def _says_one_thing(target: Target, predictions: np.ndarray) -> bool:
+def _decides_one_label(target: Target, predictions: np.ndarray) -> bool:
     return np.ptp(target.scaled(target.decide(predictions))) < _NARROW_SPAN
 
 
 def _is_flat(target: Target, predictions: np.ndarray) -> bool:
-    return _says_one_thing(target, predictions) and np.ptp(target.logits(predictions), axis=0).max() < _FLAT_SPAN
+    return _decides_one_label(target, predictions) and np.ptp(target.logits(predictions), axis=0).max() < _FLAT_SPAN
 
 
 def _is_chance(target: Target, labels: np.ndarray, predictions: np.ndarray) -> bool:
-    """One decision, and a ranking that chance explains. With rare positives, one decision alone means nothing."""
-    if not _says_one_thing(target, predictions) or not (sides := one_against_rest(target, labels, predictions)):
+    """It gives every pair one label and ranks them by chance. With rare positives, sound models do the first too."""
+    if not _decides_one_label(target, predictions) or not (sides := one_against_rest(target, labels, predictions)):
         return False
     if any(METRICS["auc"].score(*side) > 0.5 + min(3 * chance_error_of_auc(side[0]), 0.25) for side in sides):
         return False
@@ -35,7 +35,7 @@ def _is_chance(target: Target, labels: np.ndarray, predictions: np.ndarray) -> b
 
 
 def has_collapsed(prepared: Prepared, folds: Collection[int | None], out_of_fold: np.ndarray, test: np.ndarray) -> bool:
-    """Overall, or in one sizeable run."""
+    """Judged on all held-out pairs together, and on each fold that is large enough."""
     target, parts = prepared.task.target, [prepared.rows_in(fold) for fold in folds if fold is not None]
     if not parts:
         return _is_flat(target, test)

@@ -19,7 +19,7 @@ _CLEARLY_OPPOSED = -0.25
 _STANDARD_ERRORS = 3
 
 
-def opposition(workspace: Workspace, prepared: Prepared, extra: Pairs) -> float | None:
+def opposing_correlation(workspace: Workspace, prepared: Prepared, extra: Pairs) -> float | None:
     """How the labels correlate with what a quick model learns from the training pairs, if that is clearly negative.
 
     Rows that only repeat a training pair are not judged: a file from `errors` is full of those that models get wrong.
@@ -34,7 +34,7 @@ def opposition(workspace: Workspace, prepared: Prepared, extra: Pairs) -> float 
     corrected = {frozenset(row[:2]) for row in rows_of(judged)}
     others = [number for number, row in enumerate(training_rows) if frozenset(row[:2]) not in corrected]
     train = prepared.train.take(random.permutation(others)[:_MOST_PAIRS].astype(int).tolist())
-    if len(others) < len(training_rows) / 2:  # No correction overturns most labels, so the old ones may judge.
+    if len(others) < len(training_rows) / 2:  # Changing most labels is an inversion, not a correction.
         train = prepared.train.take(random.permutation(len(training_rows))[:_MOST_PAIRS].tolist())
     if len(np.unique(train.labels)) < max(2, target.outputs):
         return None

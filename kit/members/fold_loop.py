@@ -143,9 +143,9 @@ class FoldLoop:
         """Runs that another command holds are passed over at first, and waited for at the end."""
         with suppress(TimeLimitReached):
             for keys in self.trained_together(self.pending()):
-                self._train(keys, patient=False)
+                self._train(keys, wait=False)
             for key in self.pending():  # One by one: waiting for a lock while holding another could deadlock.
-                self._train([key], patient=True)
+                self._train([key], wait=True)
         self._clashes()  # Another command may have finished some of them, with its own settings.
 
     def trained_together(self, keys: list[RunKey]) -> list[list[RunKey]]:
@@ -154,28 +154,29 @@ class FoldLoop:
             return [[key] for key in keys]
         return [list(folds) for _, folds in groupby(keys, lambda key: key.seed)]
 
-    def _train(self, keys: list[RunKey], *, patient: bool) -> None:
+    def _train(self, keys: list[RunKey], *, wait: bool) -> None:
         fits: dict[RunKey, tuple[FoldResult, float]] = {}
         with ExitStack() as locks:
             try:
                 for key in keys:
                     lock = self.workspace.lock(key.lock_name)
                     locks.callback(lock.release)
-                    if distributed.leader_does(partial(self._claim, key, lock, patient)):
+                    if distributed.leader_does(partial(self._claim, key, lock, wait)):
                         fits[key] = self._fit(key, runs_left=len(self.pending()) - len(fits))
             except TimeLimitReached:
                 self._finish(fits)
                 raise
             self._finish(fits)
 
-    def _claim(self, key: RunKey, lock: BaseFileLock, patient: bool) -> bool:
+    def _claim(self, key: RunKey, lock: BaseFileLock, wait: bool) -> bool:
         deadline = self.runtime.deadline
         if deadline is not None and time.monotonic() >= deadline:
             return False
-        if patient:
+        if wait:
             log.info(f"{key}: waiting for the other command that trains it")
+        longest = max(0, deadline - time.monotonic()) if deadline else -1
         try:
-            lock.acquire(timeout=0 if not patient else max(0, deadline - time.monotonic()) if deadline else -1)
+            lock.acquire(timeout=longest if wait else 0)
         except Timeout:
             return False
         self._clashes()

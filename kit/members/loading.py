@@ -62,7 +62,7 @@ def check_weights(runs: Sequence[Run]) -> None:
             f"Train it again with `{lacking[0].command(*flags, '--force')}`"
         )
     for run in runs:
-        with _blaming(run):
+        with _naming_the_run(run):
             for file in (run.folder / "weights").glob("*.safetensors"):
                 with safe_open(file, "np"):
                     pass
@@ -80,7 +80,7 @@ def load_model(run: Run, entry: ModelEntry | None = None, checkpoint_folders: Se
         quiet=True,
     )
     model = entry.new_model(build_settings(entry.kind.settings_type, run.recipe["settings"]), runtime)
-    with _blaming(run):
+    with _naming_the_run(run):
         model.load(run.folder / "weights", Context(seed=run.key.seed, task=run.task))
     return model
 
@@ -95,7 +95,7 @@ def _precision(run: Run) -> str:
 
 
 @contextmanager
-def _blaming(run: Run) -> Iterator[None]:
+def _naming_the_run(run: Run) -> Iterator[None]:
     try:
         yield
     except InputError as error:

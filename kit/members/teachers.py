@@ -17,7 +17,7 @@ from kit.data.pairs import Pairs
 from kit.workspace.layout import Workspace, is_name
 from kit.workspace.prepared import Prepared
 from kit.workspace.recipes import without_places
-from kit.workspace.runs import EXTERNAL, Run, check_one_recipe, load_run, run_keys, select_keys
+from kit.workspace.runs import EXTERNAL, Run, check_one_recipe, load_run, name_in, run_keys, select_keys
 
 CONFIDENCE = 0.9
 
@@ -35,15 +35,15 @@ class Teachers:
     def labelled(self, test: Pairs, fold: int | None, target: Target) -> Pairs:
         """The test pairs whose label they are sure of. A grade has no certainty, so every pair gets theirs."""
         labels = target.decide(self.test[fold])
-        doubt = np.abs(self.test[fold] - target.as_predictions(labels)).reshape(len(test), -1).max(1)
-        return replace(test, labels=labels).take(np.flatnonzero(1 - doubt >= CONFIDENCE).tolist())
+        confidence = 1 - np.abs(self.test[fold] - target.as_predictions(labels)).reshape(len(test), -1).max(1)
+        return replace(test, labels=labels).take(np.flatnonzero(confidence >= CONFIDENCE).tolist())
 
 
 def load_teachers(
     workspace: Workspace, prepared: Prepared, words: Sequence[str], student: str, folds: Collection[int | None]
 ) -> Teachers:
     for word in words:
-        _check_name(workspace, word.partition(":")[0], student)
+        _check_name(workspace, name_in(word), student)
     runs = [load_run(workspace, key) for key in select_keys(workspace, words)]
     check_one_recipe(runs)
     seeds: dict[str, dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
@@ -79,7 +79,7 @@ def _check_name(workspace: Workspace, name: str, student: str) -> None:
 
 
 def _of_one_seed(runs: Sequence[Run], fold: int | None, prepared: Prepared) -> np.ndarray:
-    """What the runs of one seed say. A full run has no score to spoil, so it may also learn from all the folds."""
+    """One seed's test predictions. A full run is never scored, so it may learn from the mean of all the folds."""
     by_fold = {run.key.fold: run for run in runs}
     needed = prepared.fold_numbers if fold is None and None not in by_fold else [fold]
     if any(number not in by_fold for number in needed):

@@ -37,12 +37,12 @@ def pretrain(
     folder = workspace / f"embeddings/{name}"
     with workspace.lock(f"embeddings.{name}"):
         record = store.pretrain(kind, folder, files, questions, preset, values, seed, Runtime())
-    row = {"name": name, "kind": kind, "sentences": record["corpus"]["sentences"], "words": record["corpus"]["words"]}
+    row = {"name": name, "kind": kind, "sentences": record.corpus["sentences"], "words": record.corpus["words"]}
     if questions:
         distinct, running = store.open_embeddings(kind, name, folder.parent).coverage(questions, ())
         row |= {"vocabulary covered": distinct, "running words covered": running}
     notes = [f"Wrote {folder}." + (" Models use it by default." if name == kind else ""), _next(workspace, kind, name)]
-    return FileResult([row | {"seconds": round(record["seconds"])}], notes, path=folder)
+    return FileResult([row | {"seconds": round(record.seconds)}], notes, path=folder)
 
 
 def _next(workspace: Workspace, kind: str, name: str) -> str:

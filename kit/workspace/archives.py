@@ -17,7 +17,7 @@ NOTEBOOK_OUTPUT = "_output_.zip"
 # Kaggle keeps 20 GB of a notebook's output.
 MOST_BYTES = 32 << 30
 MOST_FILES = 500_000
-# Predictions shrink to a third and weights hardly at all, so a large zip that shrank more holds neither.
+# Predictions shrink to a third and weights hardly at all, so a large zip that shrank more is no workspace.
 _MOST_SHRINKING, _ALWAYS_UNPACKED_BYTES = 50, 64 << 20
 _WANTED = (*RECORDS, "submissions", DIALECT_PAIRS)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)

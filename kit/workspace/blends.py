@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
@@ -16,7 +17,7 @@ from kit.core.task import Target
 from kit.workspace.layout import DamagedRecord, Workspace, check_name, is_name
 from kit.workspace.predictions import write_probabilities
 from kit.workspace.records import Record, load_record
-from kit.workspace.runs import RunKey, SeedKey, run_keys
+from kit.workspace.runs import RunKey, RunRecord, SeedKey, load_run, name_in, run_keys
 
 _STACKERS = ("stack", "graph")
 _FITTED = "fitted.json"
@@ -77,7 +78,7 @@ class BlendRecord(Record):
     def needed(self) -> list[str]:
         """The members without which the blend cannot predict."""
         weights = self.weights or dict.fromkeys(self.members, 1.0)
-        keys = {member: member if member in weights else SeedKey.parse(member).name for member in self.members}
+        keys = {member: member if member in weights else name_in(member) for member in self.members}
         return [member for member, key in keys.items() if weights.get(key) or (self.is_stacked and key in weights)]
 
 
@@ -85,7 +86,7 @@ def by_name(weights: Mapping[str, float]) -> dict[str, float]:
     """Weights of names or of `name:seed`, summed for each name."""
     sums: dict[str, float] = defaultdict(float)
     for key, weight in weights.items():
-        sums[key.partition(":")[0]] += weight
+        sums[name_in(key)] += weight
     return dict(sums)
 
 
@@ -189,17 +190,16 @@ def present_keys(workspace: Workspace, member: str) -> list[RunKey]:
     return [key for key in run_keys(workspace, seed.name) if key.seed == seed.seed]
 
 
-def _recorded(workspace: Workspace, key: RunKey, field: str) -> dict[str, Any]:
-    """A part of a run's record. A damaged run is for the commands that need it to report."""
-    try:
-        return dict(read_json(key.folder(workspace) / "run.json")[field])
-    except (OSError, ValueError, KeyError, TypeError):
-        return {}
+def _sound_records(workspace: Workspace, member: str) -> Iterator[RunRecord]:
+    """A damaged run is passed over here, and reported by the commands that need it."""
+    for key in present_keys(workspace, member):
+        with suppress(InputError):
+            yield load_run(workspace, key).record
 
 
 def has_corrections(workspace: Workspace, member: str) -> bool:
     """Whether `--extra` changed any of the labels that `name:seed` was trained on."""
-    return any(_recorded(workspace, key, "added_pairs").get("corrected") for key in present_keys(workspace, member))
+    return any(record.added_pairs.get("corrected") for record in _sound_records(workspace, member))
 
 
 def _fate(workspace: Workspace, record: BlendRecord, member: str) -> str | None:
@@ -208,7 +208,7 @@ def _fate(workspace: Workspace, record: BlendRecord, member: str) -> str | None:
         return "was deleted"
     if record.runs is None:
         # Release 0.1 recorded neither a blend's runs nor a run's macro F1, so a run that has one came later.
-        return "was replaced" if any("macro_f1" in _recorded(workspace, key, "metrics") for key in present) else None
+        return "was replaced" if any("macro_f1" in run.metrics for run in _sound_records(workspace, member)) else None
     fingerprints = record.runs[member]
     keys = seed_keys(member, fingerprints)
     if any(run_fingerprint(workspace, key) != fingerprints[key.part] for key in keys if key in present):

@@ -14,7 +14,7 @@ from kit.workspace.runs import CHECKPOINT, drafts, run_keys, undo_unfinished_pub
 def copy_work(source: Workspace, target: Workspace) -> None:
     """Copy the tables, runs, checkpoints, embeddings, blends and studies that `target` lacks."""
     copier = _Copier(source, target)
-    # What a run rests on comes before the run, so that a failure leaves none without it.
+    # Embeddings and extra pairs are copied first, so that a failure leaves no run without them.
     for file in (source / "countries.csv", source / DIALECT_PAIRS, *(source / "extras").glob("[!.]*")):
         if file.is_file():
             copier.unless_present(file)
@@ -63,11 +63,11 @@ class _Copier:
     def twin(self, path: Path) -> Path:
         return self.target.root / path.relative_to(self.source.root)
 
-    def unless_present(self, path: Path, *telling_files: str, twin: Path | None = None) -> bool:
-        """Whether it was copied. Two folders are the same when their `telling_files` are."""
+    def unless_present(self, path: Path, *compared_files: str, twin: Path | None = None) -> bool:
+        """Whether it was copied. Two folders are the same when their `compared_files` are."""
 
         def hashes(place: Path) -> list[str]:
-            files = [place / name for name in telling_files] or [place]
+            files = [place / name for name in compared_files] or [place]
             return [hash_files(file) for file in files if file.exists()]
 
         twin = twin or self.twin(path)

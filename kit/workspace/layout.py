@@ -6,7 +6,7 @@ import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kit.core.failures import InputError
 from kit.core.files import read_json, real_path
@@ -14,8 +14,8 @@ from kit.core.files import read_json, real_path
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-# What records are written as. Only the manifest of a task with classes or grades is of the newest format, which
-# keeps earlier releases away from the whole workspace.
+# Records are written in FORMAT. Only the manifest of a task with classes or grades has NEWEST_FORMAT, which makes
+# earlier releases refuse the whole workspace.
 FORMAT, NEWEST_FORMAT = 1, 2
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,99}")
 # Only the kit's own commands put anything in these places.
@@ -49,18 +49,6 @@ def check_format(where: object, version: int, newest: int = FORMAT) -> None:
             f"{where} has format {version}, but this release reads up to {newest}; "
             "upgrade the kit (`pip install --upgrade` with the wheel or git URL that you installed)"
         )
-
-
-def read_record(path: Path, keys: dict[str, type], repair: str) -> dict[str, Any]:
-    """A JSON record with at least these keys. `repair` tells the user what to do when it is damaged."""
-    try:
-        record = read_json(path)
-        check_format(path, record["format"])
-        if not all(isinstance(record[key], kind) for key, kind in keys.items()):
-            raise ValueError(path)
-    except (OSError, ValueError, KeyError, TypeError):
-        raise DamagedRecord(f"{path} is damaged. {repair}") from None
-    return record
 
 
 @dataclass(frozen=True)
@@ -113,7 +101,7 @@ class Workspace:
 
 def _recorded_submissions(workspace: Workspace) -> list[Path]:
     ledger = workspace / "ledger.csv"
-    # Its words, whatever encoding and separator a spreadsheet has saved it with.
+    # Only its words are read, since a spreadsheet may have saved it with any encoding and separator.
     words = _NAME.findall(ledger.read_bytes().replace(b"\0", b"").decode("latin-1")) if ledger.is_file() else []
     names = {*words, *(folder.name for folder in (workspace / "blends").glob("*"))}
     return [file for file in (workspace / "submissions").glob("*") if file.stem in names or file.suffix != ".csv"]
@@ -123,7 +111,7 @@ def _protected(workspace: Workspace) -> list[Path]:
     """The places in and under which no output may land. Each may be a link to somewhere else."""
     places = [workspace / name for name in (*RECORDS, ".locks", "cache", DIALECT_PAIRS)]
     places += [inner for place in places for inner in place.glob("*") if inner.is_symlink()]
-    # New files may join these. Of the submissions, only one that `predict` put there may be written again.
+    # New files may be written into data/ and submissions/, but no input or recorded submission may be replaced.
     places += [*(workspace / "data").glob("*"), *_recorded_submissions(workspace)]
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         places += [workspace / source["path"] for source in read_json(workspace.manifest)["sources"].values()]

@@ -73,7 +73,7 @@ def _read(
     id_name: str | None,
     needs_labels: bool,
 ) -> tuple[Table, Pairs, LabelColumn | None]:
-    """A file like the competition's needs no flags again, and neither does one with the usual headers."""
+    """Tries both the options that `prepare` stored and the given ones, so that no flag has to be repeated."""
     stored = prepared.read_options if prepared else ReadOptions()
     further = further_columns(task)
     chosen = {name: value for name, value in asdict(given).items() if value is not None}
@@ -82,7 +82,7 @@ def _read(
     )
     label = stored.label_column if needs_labels and not named_label else None
     as_prepared = replace(replace(stored, label_column=label, encoding=None), **chosen)
-    # A header that the data was prepared by fits no file by chance, but a column's number fits any.
+    # Stored column names are tried first. Stored column numbers come last, since they fit any file.
     by_header = stored.first_column is not None and not stored.first_column.isdecimal()
     faults = []
     for options in dict.fromkeys([as_prepared, given] if by_header else [given, as_prepared]):

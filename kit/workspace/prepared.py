@@ -26,8 +26,8 @@ from kit.workspace.manifest import Manifest
 from kit.workspace.records import load_record
 from kit.workspace.submissions import SubmissionLayout, row_numbers
 
-# The files lie in two folders, so no one rename replaces them all. Renaming this folder into being does instead:
-# readers prefer what it holds, until all of that has been copied to its place.
+# The files lie in two folders, so one rename cannot replace them all. New files first appear together in this folder,
+# and are read from it until each has been copied to its place.
 _NEXT = "prepared/next"
 _PLACES = {
     "train.csv": "prepared/train.csv",
@@ -161,7 +161,7 @@ def _finish_writing(workspace: Workspace) -> None:
 
 
 def finish_stopped_writing(workspace: Workspace) -> None:
-    """Readers find a stopped command's files where they wait, but people and other programs do not."""
+    """Move a stopped command's files to their places, where people and other programs look for them."""
     if (workspace / _NEXT).exists():
         with workspace.lock("prepare"):
             _finish_writing(workspace)
@@ -303,7 +303,7 @@ def _read_training_again(path: Path, prepared: Prepared) -> TrainingFile:
 
 
 def own_train_ids(workspace: Workspace, prepared: Prepared) -> list[str] | None:
-    """The ids that the training file gives its pairs. An older workspace stored none, so its file is asked."""
+    """The ids that the training file gives its pairs. An older workspace stored none, so they are read from the file."""
     if prepared.manifest.has_train_ids is None:
         source = prepared.manifest.sources.get("train")
         if not source or describe_source(workspace, workspace / source["path"]) != source:

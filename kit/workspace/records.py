@@ -18,7 +18,7 @@ class Record:
 
     @classmethod
     def upgraded(cls, raw: dict[str, Any]) -> dict[str, Any]:
-        """Override this where an earlier release stored something that a default cannot make up for."""
+        """Override this to convert what an earlier release stored, where a field's default is not enough."""
         return raw
 
     def to_json(self) -> dict[str, Any]:

@@ -25,6 +25,11 @@ _ASIDE, _DISCARDED = ".aside", ".discarded"
 _RUN_FOLDER = re.compile(r"([^/]+)/(?:\.aside/)?seed(0|[1-9]\d*)[/.](?:full|fold(0|[1-9]\d*))")
 
 
+def name_in(word: str) -> str:
+    """The member's name in `NAME` or `NAME:SEED`."""
+    return word.partition(":")[0]
+
+
 @dataclass(frozen=True, order=True)
 class SeedKey:
     """One seed of a member. It is written `name:seed`."""
@@ -70,7 +75,7 @@ class RunKey:
         return workspace / "folds" / check_name(self.name) / _ASIDE / f"seed{self.seed}.{self.part}"
 
     def folder(self, workspace: Workspace) -> Path:
-        """Its home. Only while it is being replaced, or after a kill then, does the run that counts lie aside."""
+        """Where the run lies: at home, or aside if a command is replacing it or was killed doing so."""
         aside = self.aside(workspace)
         return aside if aside.exists() else self.home(workspace)
 
@@ -98,7 +103,7 @@ class RunRecord(TrainingRecord):
     total_seconds: float = 0
     cut_pairs: int | None = None
     added_pairs: dict[str, int] = field(default_factory=dict)
-    # The steps at which the time moved the schedule on, and to what share of it.
+    # For a run that was short of time: (step, share of the schedule) wherever the schedule jumped ahead.
     clock: list[Any] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
     device: str | None = None
@@ -224,7 +229,7 @@ def _read_run(workspace: Workspace, key: RunKey) -> Run:
 def load_run(workspace: Workspace, key: RunKey) -> Run:
     with suppress(DamagedRecord):
         return _read_run(workspace, key)
-    # Any sound run of the name knows the recipe that the damaged one has lost.
+    # The repair command needs the recipe, which any sound run of the same name has.
     guessed = RunRecord(recipe={"model": key.name, "settings": {}}, hashes={}, asked={"preset": "default"})
     stand_in = Run(workspace, key, guessed)
     for sibling in run_keys(workspace, key.name):
@@ -252,7 +257,7 @@ def check_one_recipe(runs: Iterable[Run]) -> None:
         first = odd[0].key
         folds = [run.key.fold for run in odd if run.key.seed == first.seed and run.key.fold is not None]
         flags = ["--seed", first.seed, "--fold", *folds] if folds else first.flags
-        # With nothing asked for, the command names the recipe by its file.
+        # Without `asked`, the command takes the recipe from the run's file with --config.
         asked = {key: value for key, value in usual.record.asked.items() if key == "model"}
         repair = replace(usual, record=replace(usual.record, asked=asked)).command(*flags, "--force")
         raise InputError(

@@ -24,7 +24,7 @@ FOLDER = Path("embeddings/mine")
 def pretrain(kind, folder=FOLDER, *, lines=LINES, seed=0, stop=False, **values):
     """With `stop`, the time is up after one step."""
     runtime = Runtime(deadline=0 if stop else None)
-    return store.pretrain(kind, folder, (), lines, "default", SETTINGS[kind] | values, seed, runtime)["sha256"]
+    return store.pretrain(kind, folder, (), lines, "default", SETTINGS[kind] | values, seed, runtime).sha256
 
 
 def left_behind():

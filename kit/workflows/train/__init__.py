@@ -1,1 +1,1 @@
-"""`train`: recipes, the fold loop, and the processes that share its runs."""
+"""`train`: its extra pairs, its progress bar, its summary, and the processes that share its runs."""

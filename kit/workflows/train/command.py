@@ -1,4 +1,4 @@
-"""`train` on whatever devices there are."""
+"""`train`: run the fold loop here or in workers on the GPUs, and sum up the result."""
 
 from dataclasses import replace
 from typing import Any

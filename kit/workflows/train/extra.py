@@ -10,7 +10,7 @@ from kit.core.files import unguarded
 from kit.data.more_pairs import pair_keys
 from kit.data.pairs import Pairs
 from kit.data.tables import ReadOptions, TableSource
-from kit.members.extra_labels import opposition
+from kit.members.extra_labels import opposing_correlation
 from kit.models.registry import BASELINE
 from kit.workspace.layout import Workspace
 from kit.workspace.new_pairs import read_extra_pairs
@@ -23,7 +23,7 @@ def read_extra(workspace: Workspace, prepared: Prepared, sources: Sequence[Table
         pairs = read_extra_pairs(source, read, prepared)
         # `errors` puts an apostrophe before a question that starts like a formula.
         pairs = pairs.map_text(lambda text: unguarded(text) if text not in known and unguarded(text) in known else text)
-        if correlation := opposition(workspace, prepared, pairs):
+        if correlation := opposing_correlation(workspace, prepared, pairs):
             raise InputError(
                 f"the labels in {source} run against the training labels: they correlate at {correlation:.2f} with "
                 f"what {BASELINE} learns from those. They seem inverted, or numbered in another order; "

@@ -41,7 +41,7 @@ def _explaining_memory(work: Callable[[], list[RunKey]]) -> list[RunKey]:
 
 
 class GpuRuns:
-    """A run that lacks memory or cannot be captured goes on from its checkpoint in a new, more modest pool."""
+    """A run that lacks memory or cannot be captured goes on from its checkpoint in a new pool that asks for less."""
 
     def __init__(self, loop: FoldLoop, gpus: list[str], at_once: int) -> None:
         self.loop, self.gpus, self.at_once = loop, gpus, at_once

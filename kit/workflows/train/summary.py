@@ -36,10 +36,10 @@ def _scores(run: Run, seed: SeedRuns) -> dict[str, Any]:
 
 
 def _pooled(member: Member, prepared: Prepared) -> list[str]:
-    """A mean of the folds' scores would give a small fold as much say as a large one."""
-    if not (folds := {run.key.fold for run in member.runs} - {None}):
+    """Scores over all held-out pairs. A mean of the folds' scores would weigh a small fold like a large one."""
+    if not (folds := {run.key.fold for run in member.runs if run.key.fold is not None}):
         return []
-    pairs = sum(len(prepared.rows_in(fold)) for fold in folds if fold is not None)
+    pairs = sum(len(prepared.rows_in(fold)) for fold in folds)
     scores = held_out_scores(prepared, member.out_of_fold)
     listed = ", ".join(f"{name} {format_cell(scores[name])}" for name in dict.fromkeys([prepared.metric, *scores]))
     seeds = f", with {len(member.counted_seeds)} seeds averaged" if len(member.counted_seeds) > 1 else ""
