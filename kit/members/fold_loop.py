@@ -27,7 +27,6 @@ from kit.training.runtime import Runtime
 from kit.workspace.extras import keep_extra
 from kit.workspace.layout import DamagedRecord, check_name
 from kit.workspace.prepared import Prepared
-from kit.workspace.recipes import without_places
 from kit.workspace.runs import CHECKPOINT, Run, RunKey, RunRecord, load_run, publish_together, run_keys, write_run
 
 
@@ -187,8 +186,8 @@ class FoldLoop:
         return report_cut(self.fitter.recipe.new_model(self.runtime), self.fitter.train + self.fitter.test)
 
     def _draft(self, key: RunKey) -> Path:
-        recipe = without_places(self.fitter.recipe.as_record())
-        return key.draft_folder(self.workspace, hash_values([recipe, self.prepared.hashes, distributed.size()])[:12])
+        work = [self.fitter.recipe.identity(), self.prepared.hashes, distributed.size()]
+        return key.draft_folder(self.workspace, hash_values(work)[:12])
 
     def _fit(self, key: RunKey, runs_left: int) -> tuple[FoldResult, float]:
         """The result, and the seconds that it took."""

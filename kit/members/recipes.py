@@ -21,10 +21,12 @@ from kit.training.runtime import Runtime
 from kit.workspace.extras import describe_extra, load_extra
 from kit.workspace.layout import Workspace, as_name, check_format
 from kit.workspace.prepared import Prepared
-from kit.workspace.recipes import RecipeRecord, TrainingRecord, differences
+from kit.workspace.recipes import RecipeRecord, TrainingRecord, differences, without_places
 from kit.workspace.runs import Run
 
 PRESETS = ("default", "paper")
+# Settings that were added to a model after its first release.
+_LATER_SETTINGS = ("average", "layer_decay", "pooling")
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,12 @@ class Recipe:
             | ({"extra": describe_extra(self.extra)} if self.extra else {})
             | ({"pseudo": self.teachers.as_record()} if self.teachers else {})
         )
+
+    def identity(self) -> dict[str, Any]:
+        """What an unfinished run is found by. Later settings count only if changed, so an earlier release's resumes."""
+        record, declared = without_places(self.as_record()), with_later_settings(self.entry, {})
+        unchanged = [key for key in _LATER_SETTINGS if record["settings"].get(key) == declared.get(key)]
+        return record | {"settings": {key: value for key, value in record["settings"].items() if key not in unchanged}}
 
     def differences_from(self, stored: RecipeRecord, *, sources_known: bool = True) -> list[str]:
         whole = {**stored, "settings": with_later_settings(self.entry, stored["settings"])}

@@ -96,6 +96,9 @@ class RunKey:
 class RunRecord(TrainingRecord):
     """A run.json. `files` and `optimistic` are about a run that was added from files."""
 
+    # As `write_run` stored them. In a workspace, the folder's name counts.
+    seed: int | None = None
+    fold: int | None = None
     # What the model needs to be loaded again. A plain binary task is not stored.
     task: dict[str, Any] | None = None
     metrics: dict[str, Any] = field(default_factory=dict)
@@ -104,7 +107,7 @@ class RunRecord(TrainingRecord):
     cut_pairs: int | None = None
     added_pairs: dict[str, int] = field(default_factory=dict)
     # For a run that was short of time: (step, share of the schedule) wherever the schedule jumped ahead.
-    clock: list[Any] = field(default_factory=list)
+    clock: list[tuple[int, float]] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
     device: str | None = None
     precision: str | None = None
@@ -112,6 +115,10 @@ class RunRecord(TrainingRecord):
     external: bool | None = None
     files: dict[str, str] = field(default_factory=dict)
     optimistic: list[str] = field(default_factory=list)
+
+    @classmethod
+    def upgraded(cls, raw: dict[str, Any]) -> dict[str, Any]:
+        return raw | {"clock": [(int(step), float(share)) for step, share in raw.get("clock", [])]}
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in super().to_json().items() if value not in ({}, []) or key == "metrics"}

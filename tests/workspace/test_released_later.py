@@ -30,7 +30,9 @@ def test_a_blend_computes_its_submission_again(released, method):
     api.predict("data/test.csv", blend=method, out="again.csv")
     assert toys.column("again.csv") == pytest.approx(toys.column(f"blends/{method}/test.csv"), abs=1e-4)
     api.predict("new.csv", blend=method, out="again.csv")
-    assert toys.column("again.csv") == pytest.approx(toys.column(f"expected/{method}.csv"), abs=1e-4)
+    # Ten new pairs are too few to check the graph on, so a graph blend predicts them from text, as a stack does.
+    expected = toys.column(f"expected/{'stack' if method == 'graph' else method}.csv")
+    assert toys.column("again.csv") == pytest.approx(expected, abs=1e-4)
 
 
 def test_its_runs_study_and_ledger_go_on(released):
