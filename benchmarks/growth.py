@@ -1,14 +1,16 @@
-"""Time and peak memory of the commands, on the data and on a multiple of it.
+"""Processor time and peak memory of the commands, on the data and on a multiple of it.
 
 python -m benchmarks.growth --data DIR --times 10
-python -m benchmarks.growth --data DIR --hub       # the graph alone, on 400,000 pairs around a hub
-python -m benchmarks.growth --data DIR --states    # one fold of bert_esim, on 400,000 pairs
+python -m benchmarks.growth --data DIR --hub          # the graph alone, on 400,000 pairs around a hub
+python -m benchmarks.growth --data DIR --quora 0.1    # auto's members, on this share of Quora's size
 """
 
 import argparse
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -16,18 +18,26 @@ import numpy as np
 from kit import api
 from kit.core.console import format_table
 from kit.core.files import write_csv
+from kit.data.augment import Row
 from kit.data.pair_files import read_test_pairs, read_training_pairs
 from kit.data.pairs import rows_of
 from kit.models.blocks.encoders import MINILM
+from kit.workspace.disk import bytes_in, format_bytes
 
 MEMBERS = 20
 HUB_COPIES, HUB_PAIRS = 33, 5000
 GRAPH = "blend --method graph --runs m0 m1"
-# The states have their usual size. A shallow encoder and narrow networks only save time.
-STATES = (
-    f"train --model bert_esim --fold 0 --no-weights --set checkpoint={MINILM} layers=1 epochs=1 "
-    "hidden_size=8 embedding_size=8 batch_size=256 networks=none"
-)
+QUORA_TRAINING_PAIRS, QUORA_TEST_PAIRS = 400_000, 2_300_000
+# The states have their usual size. One layer of the encoder, one epoch and narrow networks only save time.
+SHALLOW, NARROW = f"checkpoint={MINILM} layers=1", "epochs=1 batch_size=256 hidden_size=8 embedding_size=8"
+AT_QUORAS_SIZE = {
+    "lexical": "train --model lexical --fold 0",
+    "bert_esim": f"train --model bert_esim --fold 0 --set {SHALLOW} {NARROW} networks=none",
+    "align": f"train --model align --fold 0 --set {SHALLOW}",
+    "esim": f"train --model esim --fold 0 --set {NARROW}",
+    "transformer": f"train --model transformer --fold 0 --set {SHALLOW} epochs=1 batch_size=128",
+    "blend": "blend --runs m0 m1",
+}
 COMMANDS = (
     "prepare",
     "train --model lexical --fold 0 --no-weights",
@@ -39,10 +49,10 @@ COMMANDS = (
 )
 # A child's peak memory starts at its parent's, so a small process does the starting.
 MEASURE = """
-import resource, subprocess, sys, time
-start = time.monotonic()
+import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
-print(time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
 
 
@@ -51,22 +61,24 @@ def marked(question: str, copy: int) -> str:
     return f"{question.rstrip('؟? ')}{copy}" if copy else question
 
 
-def write_multiple(data: Path, workspace: Path, times: int, hub: int = 0) -> tuple[np.ndarray, int]:
+def copies(rows: Sequence[Row], wanted: int) -> list[Row]:
+    endless = ((marked(first, copy), marked(second, copy), label) for copy in count() for first, second, label in rows)
+    return list(islice(endless, wanted))
+
+
+def write_multiple(
+    data: Path, workspace: Path, times: int = 1, hub: int = 0, sizes: tuple[int, int] | None = None
+) -> tuple[np.ndarray, int]:
+    """`sizes` are the numbers of training and test pairs, in place of `times`. Returns the labels and the test size."""
     train = rows_of(read_training_pairs(data / "train.csv", api.ReadOptions()))
     test = read_test_pairs(data / "test.csv", api.ReadOptions())[1]
-    rows = [
-        (marked(first, copy), marked(second, copy), label) for copy in range(times) for first, second, label in train
-    ]
+    sizes = sizes or (times * len(train), times * len(test))
+    rows = copies(train, sizes[0])
     rows += [(train[0][0], second, label) for _, second, label in rows[:: len(rows) // hub][:hub]] if hub else []
     write_csv(workspace / "data/train.csv", ("question1", "question2", "label"), rows)
-    tests = [
-        (marked(first, copy), marked(second, copy))
-        for copy in range(times)
-        for first, second in zip(test.first, test.second, strict=True)
-    ]
-    write_csv(
-        workspace / "data/test.csv", ("id", "question1", "question2"), ((row, *pair) for row, pair in enumerate(tests))
-    )
+    tests = copies([(first, second, 0) for first, second in zip(test.first, test.second, strict=True)], sizes[1])
+    numbered = ((row, first, second) for row, (first, second, _) in enumerate(tests))
+    write_csv(workspace / "data/test.csv", ("id", "question1", "question2"), numbered)
     return np.array([row[2] for row in rows]), len(tests)
 
 
@@ -96,10 +108,15 @@ def hub_cost(data: Path) -> str:
         return f"{GRAPH} on {len(labels):,} training and {test_rows:,} test pairs: {cost(GRAPH, workspace)}"
 
 
-def states_cost(data: Path) -> str:
+def quora_costs(data: Path, share: float, steps: Sequence[str]) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
-        labels, test_rows = write_multiple(data, Path(scratch), HUB_COPIES + 1)
-        return f"{STATES} on {len(labels):,} training and {test_rows:,} test pairs: {cost(STATES, Path(scratch))}"
+        workspace, sizes = Path(scratch), (round(share * QUORA_TRAINING_PAIRS), round(share * QUORA_TEST_PAIRS))
+        labels, test_rows = write_multiple(data, workspace, sizes=sizes)
+        yield f"prepare, on {len(labels):,} training and {test_rows:,} test pairs: {cost('prepare', workspace)}"
+        for step in steps:
+            add_members(workspace, labels, test_rows, members=2 if step == "blend" else 0)
+            used = cost(AT_QUORAS_SIZE[step], workspace)
+            yield f"{step}: {used}; the workspace now has {format_bytes(bytes_in(workspace))}"
 
 
 def main() -> None:
@@ -107,10 +124,15 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--times", type=int, default=10)
     parser.add_argument("--hub", action="store_true")
-    parser.add_argument("--states", action="store_true")
+    parser.add_argument("--quora", type=float, metavar="SHARE")
+    parser.add_argument("--steps", nargs="+", choices=AT_QUORAS_SIZE, default=AT_QUORAS_SIZE, help="of --quora")
     options, columns = parser.parse_args(), {}
-    if options.hub or options.states:
-        print((hub_cost if options.hub else states_cost)(options.data))
+    if options.hub:
+        print(hub_cost(options.data))
+        return
+    if options.quora:
+        for line in quora_costs(options.data, options.quora, options.steps):
+            print(line, flush=True)
         return
     for times in (1, options.times):
         with tempfile.TemporaryDirectory() as scratch:

@@ -78,10 +78,10 @@ def auto(
     end = time.monotonic() + parse_duration(budget)
     from kit.members.fold_loop import TrainOptions
     from kit.workflows.auto.command import auto
-    from kit.workflows.blend.options import BlendOptions
+    from kit.workflows.auto.submission import blend_options
     from kit.workflows.earlier_work import open_prepared
 
-    opened, blending = Workspace.at(workspace), BlendOptions(text_only=text_only, name=name)
-    blending.check(opened)
+    opened = Workspace.at(workspace)
+    blending = blend_options(opened, name, text_only=text_only)
     prepared = open_prepared(opened, optional_path(data), as_paths(from_))
     return auto(opened, prepared, end, blending, TrainOptions(weights=weights))

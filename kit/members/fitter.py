@@ -26,7 +26,7 @@ from kit.training.clock import Reading
 from kit.training.runtime import Predictor, Runtime
 from kit.workspace.prepared import Prepared
 
-# The word states of more test pairs than this would fill the disk, and no training reads them.
+# More test pairs than this are predicted part by part: their features would fill the memory, and their states the disk.
 LARGE_TEST_SET = 100_000
 _TEST_PAIRS_AT_ONCE = 10_000
 _LIBRARIES = ("torch", "transformers", "accelerate", "scikit-learn", "numpy")
@@ -98,8 +98,8 @@ class Fitter:
 
     @property
     def streams_test(self) -> bool:
-        """Whether the test texts are encoded part by part as they are predicted, for all folds together."""
-        return self.recipe.entry.managed.caches_states and len(self.prepared.test) > LARGE_TEST_SET
+        """Whether the test texts are read as they are predicted, once for all folds."""
+        return self.recipe.entry.managed.shares_test_pass and len(self.prepared.test) > LARGE_TEST_SET
 
     @cached_property
     def _questions(self) -> list[str]:
@@ -126,7 +126,7 @@ class Fitter:
         return valid_predictions(model.predict(pairs.without_labels()), len(pairs), self.prepared.task.target)
 
     def predict_test(self, models: list[ManagedModel]) -> list[np.ndarray]:
-        if not self.streams_test:
+        if len(self.test) <= LARGE_TEST_SET:
             return [self.predict(model, self.test) for model in models]
         parts, target = [], self.prepared.task.target
         with progress("predicting the test pairs", len(self.test)) as bar:

@@ -104,6 +104,7 @@ def _blocks(pairs: Pairs, ordered: bool, chunk: int = 20_000) -> list[sparse.csr
 
 
 class Lexical(ManagedModel):
+    shares_test_pass = True
     settings_type = LexicalSettings
     search_space = {
         "inverse_penalty": Range(0.5, 50.0, log=True),

@@ -1,8 +1,12 @@
 import itertools
 
 import pandas as pd
+import pytest
+import toys
 
 from kit import api
+from kit.members import fitter
+from kit.models import lexical
 
 
 def accuracy(rows, workspace):
@@ -26,3 +30,16 @@ def test_symbols_tell_words_apart(tmp_path):
         asked = f"How do I draw a {thing} in C++?"
         rows += [(asked, asked.lower(), 1), (asked, asked.replace("++", "#"), 0)]
     assert accuracy(rows, tmp_path) == 1
+
+
+def test_a_large_test_set_is_read_in_parts_and_once_for_all_folds(toy, monkeypatch):
+    api.train("lexical", name="whole")
+    sizes, blocks = [], lexical._blocks
+    monkeypatch.setattr(lexical, "_blocks", lambda pairs, ordered: sizes.append(len(pairs)) or blocks(pairs, ordered))
+    monkeypatch.setattr(fitter, "LARGE_TEST_SET", 30)
+    monkeypatch.setattr(fitter, "_TEST_PAIRS_AT_ONCE", 16)
+    api.train("lexical")
+    assert [size for size in sizes if size <= 31] == [16, 15]
+    for fold in range(3):
+        in_parts, whole = (toys.column(f"folds/{name}/seed0/fold{fold}/test.csv") for name in ("lexical", "whole"))
+        assert in_parts == pytest.approx(whole)

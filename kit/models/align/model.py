@@ -59,7 +59,7 @@ def _scaling(rows: np.ndarray, widths: list[int], score_weight: float, encoders:
 
 
 class Align(ManagedModel):
-    caches_states = True
+    caches_states = shares_test_pass = True
     settings_type = AlignSettings
     search_space = {
         "score_weight": Range(1.0, 4.0, log=True),

@@ -23,6 +23,8 @@ class ManagedModel(Model):
     is_network: ClassVar[bool] = False
     # Whether it keeps the word states of the context's questions on disk.
     caches_states: ClassVar[bool] = False
+    # Whether reading a text costs more than predicting it, so that a large test set is read once for all folds.
+    shares_test_pass: ClassVar[bool] = False
 
     def __init__(self, settings: Any, runtime: Runtime | None = None) -> None:
         super().__init__(settings)

@@ -115,7 +115,7 @@ class Committee(PairNetwork):
 
 
 class BertEsim(NetworkModel):
-    caches_states = True
+    caches_states = shares_test_pass = True
     settings_type = BertEsimSettings
     search_space = {
         "learning_rate": Range(1e-3, 6e-3, log=True),

@@ -8,6 +8,7 @@ import numpy as np
 from kit.core.console import countdown
 from kit.core.failures import InputError, KitError
 from kit.core.results import BlendResult
+from kit.members.fitter import LARGE_TEST_SET
 from kit.members.fold_loop import TrainOptions
 from kit.members.member import load_seeds
 from kit.members.recipes import make_recipe, make_request
@@ -32,12 +33,15 @@ def auto(
 ) -> BlendResult:
     blending.check(workspace)
     load_seeds(workspace, prepared)  # Runs made on other data are refused now, not when the time is spent.
-    fold_seconds = _baseline_pace(workspace, prepared) * (len(prepared.train) + len(prepared.test))
+    pace, trained, tested = _baseline_pace(workspace, prepared), len(prepared.train), len(prepared.test)
+    fold_seconds = pace * (trained + tested)
     blend_seconds = fold_seconds * (_TEXT_BLEND + _GRAPH_BLEND * ("graph" in blending.methods(prepared)))
     submission, workers = Submission(workspace, prepared, blending, blend_seconds), cpu_workers()
     scheduler = Scheduler(submission, workers, training, end)
     roster = scheduler.roster
-    needed = _SECONDS_TO_START + fold_seconds * (ceil(len(roster.missing(BASELINE)) / len(workers)) + _TEXT_BLEND)
+    rounds = ceil(len(roster.missing(BASELINE)) / len(workers))
+    test_passes = min(rounds, 1) if tested > LARGE_TEST_SET else rounds
+    needed = _SECONDS_TO_START + pace * (rounds * trained + test_passes * tested) + fold_seconds * _TEXT_BLEND
     if needed > (left := max(0, end - time.monotonic())):
         raise InputError(
             f"the budget is too small: {BASELINE} and its blend need about {needed:.0f} s on this machine, "

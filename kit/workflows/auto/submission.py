@@ -14,6 +14,7 @@ from kit.workflows.auto import jobs
 from kit.workflows.auto.workers import Worker, cpu_threads
 from kit.workflows.blend.command import blend
 from kit.workflows.blend.options import BlendOptions
+from kit.workspace.blends import blend_folder, read_blend
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
 
@@ -21,6 +22,16 @@ from kit.workspace.prepared import Prepared
 _GROWTH, _SECONDS_TO_START = 1.3, 1.5
 # Blends on the way take at most this share of one worker's time.
 _SHARE_OF_THE_TIME = 0.1
+# This file lies in the blend's folder until `auto` ends.
+_PROVISIONAL = "provisional"
+
+
+def blend_options(workspace: Workspace, name: str | None, *, text_only: bool) -> BlendOptions:
+    """A name that is taken is refused, unless a killed `auto` left it: the same command must be able to go on."""
+    is_resumed = name is not None and (blend_folder(workspace, name) / _PROVISIONAL).exists()
+    options = BlendOptions(text_only=text_only, name=name, force=is_resumed)
+    options.check(workspace)
+    return options
 
 
 @dataclass
@@ -36,6 +47,21 @@ class Submission:
     is_outdated: bool = True
     _is_the_latest: bool = True
     _next_at: float = -inf
+
+    def __post_init__(self) -> None:
+        if self.options.force and (name := self.options.name):
+            earlier, path = read_blend(self.workspace, name), self.workspace.submission(name)
+            if not (self.options.text_only and earlier.graph_used):
+                notes = [f"Kept {path}.", f"Next: {self.workspace.command('leaderboard')}"]
+                self.best = BlendResult(
+                    [],
+                    notes,
+                    path=path,
+                    name=name,
+                    method=earlier.method,
+                    members=earlier.members,
+                    metrics=earlier.metrics,
+                )
 
     @property
     def seconds_to_keep(self) -> float:
@@ -65,6 +91,7 @@ class Submission:
         self.blend_seconds = time.monotonic() - started
         self._next_at = started + self.blend_seconds / _SHARE_OF_THE_TIME
         if job.result:
+            (blend_folder(self.workspace, job.result.name) / _PROVISIONAL).touch()
             log.info(job.result.notes[-2])
         self._keep(job.result)
 
@@ -85,5 +112,6 @@ class Submission:
         if not self._is_the_latest:
             notes.append("A blend with the later members scored worse, so this earlier one stays.")
         assert self.best
+        (blend_folder(self.workspace, self.best.name) / _PROVISIONAL).unlink(missing_ok=True)
         self.best.notes[-2:-2] = notes
         return self.best

@@ -15,6 +15,7 @@ from kit import api
 from kit.models.esim import EsimNetwork
 from kit.training import pool
 from kit.workflows.auto import jobs, plan
+from kit.workflows.auto.scheduler import Scheduler
 from kit.workflows.auto.submission import Submission
 from kit.workflows.blend.options import BlendOptions
 from kit.workspace.layout import Workspace
@@ -97,3 +98,17 @@ def test_the_submission_is_replaced_only_by_a_better_one(toy):
     api.runs(delete="poor")
     assert blend_with("good", 0.02)[0] != first[0]
     assert len(list(Path("submissions").glob("*.csv"))) == 1
+
+
+def test_a_killed_auto_leaves_a_submission_and_the_same_command_goes_on(trained, processes, monkeypatch, refused):
+    def killed(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Scheduler, "_wanted", lambda self, worker: killed() if self.submission.best else [])
+        api.auto("1h", text_only=True, name="mine")
+    assert len(toys.read_csv("submissions/mine.csv")) == len(toys.prepared().test)
+    left = toys.read_json("blends/mine/blend.json")["metrics"]["accuracy"]
+    monkeypatch.setattr(Scheduler, "_wanted", lambda self, worker: [])
+    assert api.auto("1h", text_only=True, name="mine").metrics["accuracy"] >= left
+    assert "named mine exists" in refused("auto", "--name", "mine")
