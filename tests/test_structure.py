@@ -59,8 +59,7 @@ def test_no_commands_workflow_imports_anothers_but_auto():
         others = {name[2] for name in imported_by(path) if name[:2] == ["kit", "workflows"]} - {own}
         crossings |= {(own, other) for other in others}
     assert ("auto", "blend") in crossings
-    # Opening a workspace is no command. It may prepare the data, and only `kit.api` calls it.
-    assert {(own, other) for own, other in crossings if own != "auto"} == {("earlier_work", "prepare")}
+    assert {own for own, _ in crossings} == {"auto"}
 
 
 def test_only_three_packages_import_torch():

@@ -90,7 +90,7 @@ def deadline_after(duration: str | float | None) -> float | None:
 def with_earlier_work(workspace: Place, from_: Places) -> Workspace:
     opened = Workspace.at(workspace)
     if earlier := as_paths(from_):
-        from kit.workflows.earlier_work import adopt
+        from kit.workflows.prepare.earlier_work import adopt
 
         adopt(opened, earlier)
     return opened

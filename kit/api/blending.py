@@ -79,7 +79,7 @@ def auto(
     from kit.members.fold_loop import TrainOptions
     from kit.workflows.auto.command import auto
     from kit.workflows.auto.submission import blend_options
-    from kit.workflows.earlier_work import open_prepared
+    from kit.workflows.prepare.earlier_work import open_prepared
 
     opened = Workspace.at(workspace)
     blending = blend_options(opened, name, text_only=text_only)

@@ -61,8 +61,9 @@ def prepare(
 ) -> Result:
     """Check and describe the data, and fix the task, the folds and the metric. What is None stays as it is."""
     from kit.models.registry import BASELINE
-    from kit.workflows.earlier_work import adopt_opened, opened_workspaces
-    from kit.workflows.prepare import PrepareOptions, prepare
+    from kit.workflows.prepare.command import prepare
+    from kit.workflows.prepare.earlier_work import adopt_opened, opened_workspaces
+    from kit.workflows.prepare.options import PrepareOptions
     from kit.workflows.prepare.sources import choose_files
     from kit.workspace.runs import run_keys
 

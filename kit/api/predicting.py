@@ -70,8 +70,8 @@ def predict(
     `to_frame()` and `out` have the ids, the probabilities or grades, and the decided labels.
     `submission` gets the competition's layout.
     """
-    from kit.workflows.earlier_work import workspace_to_read
     from kit.workflows.predict.command import PredictOptions, predict
+    from kit.workflows.prepare.earlier_work import workspace_to_read
 
     if file is None or not isinstance(run if blend is None else blend, str) or (run is not None and blend is not None):
         raise InputError("predict takes the pairs, and the name of either a blend (--blend) or saved runs (--run)")

@@ -71,7 +71,7 @@ def train(
     from kit.members.fold_loop import TrainOptions
     from kit.members.recipes import make_request, with_more_pairs
     from kit.training.runtime import Runtime
-    from kit.workflows.earlier_work import open_prepared
+    from kit.workflows.prepare.earlier_work import open_prepared
     from kit.workflows.train.command import train
     from kit.workflows.train.extra import read_extra
 
@@ -141,7 +141,7 @@ def tune(
     deadline = deadline_after(budget)
     from kit.members.recipes import make_request
     from kit.training.runtime import Runtime
-    from kit.workflows.earlier_work import open_prepared
+    from kit.workflows.prepare.earlier_work import open_prepared
     from kit.workflows.tune import Study
 
     runtime = Runtime(workspace=Workspace.at(workspace), precision=precision, deadline=deadline, quiet=True)
@@ -172,7 +172,7 @@ def pretrain(
     workspace: Place = ".",
 ) -> FileResult:
     """Train word2vec, sent2vec or elmo embeddings on a corpus, plus the competition's questions if there are any."""
-    from kit.workflows.prepare import ensure_prepared
+    from kit.workflows.prepare.command import ensure_prepared
     from kit.workflows.pretrain import pretrain
 
     return pretrain(

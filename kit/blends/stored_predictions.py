@@ -17,7 +17,7 @@ from kit.workspace.blends import BlendRecord, blend_folder, load_blends, member_
 from kit.workspace.layout import Workspace
 from kit.workspace.predictions import named_labels, read_probabilities, titled_predictions, value_columns
 from kit.workspace.prepared import Prepared, own_train_ids
-from kit.workspace.runs import run_keys
+from kit.workspace.runs import name_in, run_keys
 
 if TYPE_CHECKING:
     import pandas
@@ -85,7 +85,7 @@ class StoredPredictions:
         return [f"The blend {name} is outdated: {fault}." for fault in faults]
 
     def check_name(self, name: str) -> None:
-        if name not in self.blends and name.partition(":")[0] not in self.member_names:
+        if name not in self.blends and name_in(name) not in self.member_names:
             raise unknown("blend or member", name, [*self.blends, *self.member_names])
         if name in self.blends and name in self.member_names:
             seed = run_keys(self.workspace, name)[0].seed

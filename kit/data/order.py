@@ -1,6 +1,6 @@
 """Whether swapping a pair's texts may change its label.
 
-Calling a symmetric task ordered costs a little accuracy, and the reverse can cost all of it, so a doubt means ordered.
+Calling a symmetric task ordered costs a little accuracy, and the reverse can cost all of it, so unclear is ordered.
 But labels can also lean one way because of how the pairs were collected: NSURL's lean further than those of SICK's
 entailment, though 57 of its 58 reversed pairs agree. So pairs in both orders, and the names, are heard too.
 """

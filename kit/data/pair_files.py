@@ -69,20 +69,20 @@ def label_columns(options: ReadOptions, sample_titles: Sequence[str] = (), *, re
 def label_cells(table: Table, wanted: Sequence[Column]) -> tuple[LabelColumn, list[str]] | None:
     """The labels and the titles of their columns. With one column a class, a label is the title above the 1."""
     titles = [column.title for column in wanted if column.title]
-    marks = [cells for title in titles if (cells := table.titled(title)) is not None]
-    if not titles or len(marks) < len(titles):
+    by_class = [cells for title in titles if (cells := table.titled(title)) is not None]
+    if not titles or len(by_class) < len(titles):
         title = (table.title("label") or "label") if "label" in table else ""
         return (LabelColumn(title, table["label"], table.place), [title]) if title else None
     cells = []
-    for row, values in enumerate(zip(*marks, strict=True)):
-        marked = [at for at, value in enumerate(values) if value.strip() and _mark(value) != 0]
-        if len(marked) > 1 or (marked and _mark(values[marked[0]]) != 1):
+    for row, values in enumerate(zip(*by_class, strict=True)):
+        chosen = [at for at, value in enumerate(values) if value.strip() and _zero_or_one(value) != 0]
+        if len(chosen) > 1 or (chosen and _zero_or_one(values[chosen[0]]) != 1):
             raise table.error(row, f"{', '.join(titles)} are {some(values)}; expected 1 in one and 0 in the others")
-        cells.append(titles[marked[0]] if marked else "")
+        cells.append(titles[chosen[0]] if chosen else "")
     return LabelColumn("the label", cells, table.place), titles
 
 
-def _mark(cell: str) -> int | None:
+def _zero_or_one(cell: str) -> int | None:
     return columns.parse_label(cell) if columns.LABEL.accepts(cell) else None
 
 

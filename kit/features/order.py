@@ -73,7 +73,7 @@ class PairOrder:
     def _rule_around(self, rows: np.ndarray) -> list[np.ndarray]:
         """How often the rule says 0, and 1, of the pairs that start or end at each of the two questions."""
         ends, rule, in_triangle = self.graph.ends, self.rule, self.places.any(1)
-        chosen = (ends[in_triangle & (rule == answer), side] for answer in (0, 1) for side in (0, 1))
+        chosen = (ends[in_triangle & (rule == label), side] for label in (0, 1) for side in (0, 1))
         return [np.bincount(nodes, minlength=len(self.graph.texts))[ends[rows]] for nodes in chosen]
 
     def structure(self, rows: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ class ModelEntry:
 
     @property
     def managed(self) -> type[ManagedModel]:
-        """The class that answers the kit's questions about this model."""
+        """The class that has the hooks of `ManagedModel` for this model."""
         return self.kind if issubclass(self.kind, ManagedModel) else UsersModel
 
     def new_model(self, settings: Any, runtime: Runtime) -> ManagedModel:

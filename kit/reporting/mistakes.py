@@ -12,6 +12,7 @@ from kit.data.contradictions import contradicted
 from kit.data.tables import columns
 from kit.members.scores import HeldOut
 from kit.workspace.prepared import Prepared
+from kit.workspace.runs import name_in
 
 REJECTED, CONTRADICTED = "rejected", "contradicted"
 # Distances from the label, as shares of its range. Another class is always at 1, so these matter for grades only.
@@ -85,7 +86,7 @@ def _members_beside(stored: StoredPredictions, name: str) -> dict[str, HeldOut]:
     """A blend is shown beside its own members, and a member beside all."""
     if name not in stored.blends:
         return stored.members
-    own = {member.partition(":")[0] for member in stored.blends[name].members}
+    own = set(map(name_in, stored.blends[name].members))
     return {member: held_out for member, held_out in stored.members.items() if member in own}
 
 

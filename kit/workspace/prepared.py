@@ -303,7 +303,7 @@ def _read_training_again(path: Path, prepared: Prepared) -> TrainingFile:
 
 
 def own_train_ids(workspace: Workspace, prepared: Prepared) -> list[str] | None:
-    """The ids that the training file gives its pairs. An older workspace stored none, so they are read from the file."""
+    """The ids that the training file gives its pairs. An older workspace has them only in that file."""
     if prepared.manifest.has_train_ids is None:
         source = prepared.manifest.sources.get("train")
         if not source or describe_source(workspace, workspace / source["path"]) != source:

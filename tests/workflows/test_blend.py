@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from kit import api
 from kit.core.metrics import decide
 from kit.ensemble.crossfit import METHODS
-from kit.workspace.predictions import read_probabilities, write_probabilities
 
 
 def test_vote_over_files_needs_no_data_and_joins_by_id(here, refused):
@@ -98,14 +97,6 @@ def test_shuffling_the_rows_of_prediction_files_changes_no_blend(trained, seed):
     after = api.blend(method="stack")
     for file in ("oof.csv", "test.csv"):
         assert Path("blends", before.name, file).read_bytes() == Path("blends", after.name, file).read_bytes()
-
-
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=9), st.sampled_from(["{}", "q-{}.a", "س {}", "a,{}"]))
-def test_stored_probabilities_read_back_by_id_whatever_the_ids_look_like(tmp_path_factory, values, form):
-    path, ids = tmp_path_factory.mktemp("read") / "oof.csv", [form.format(row) for row in range(len(values))]
-    write_probabilities(path, ids, np.array(values))
-    assert read_probabilities(path, ids, "pairs") == pytest.approx(values, abs=1e-6)
-    assert read_probabilities(path, ids[::-1], "pairs") == pytest.approx(values[::-1], abs=1e-6)
 
 
 def test_the_graphs_score_stands_beside_the_text_only_one(trained, refused):

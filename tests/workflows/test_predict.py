@@ -194,3 +194,9 @@ def test_the_competitions_labels_columns_and_ids_need_no_flags_again(here):
     api.blend(method="mean", name="b")
     assert api.predict("data/train.csv", blend="b", submission="s.csv").rows[0]["accuracy"] == 1
     assert toys.read_csv("s.csv") == [{"nr": str(at), "differs": str(row[2])} for at, row in enumerate(rows, 1)]
+
+
+def test_predict_scores_labelled_pairs_and_keeps_its_input(trained, refused):
+    result = api.predict("plain:1", "prepared/train.csv", out="p.csv")
+    assert result.rows[0]["accuracy"] == (toys.column("p.csv", "prediction") == toys.prepared().train.labels).mean()
+    assert "input itself" in refused("predict", "--run", "plain", "prepared/test.csv", "--out", "prepared/test.csv")

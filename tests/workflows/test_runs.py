@@ -49,6 +49,13 @@ def test_two_seeds_of_one_recipe_are_never_called_different(toy):
     assert "within noise" in note
 
 
+def test_a_few_different_decisions_are_noise_even_on_one_side(toy):
+    for name, accuracy in (("one", 1), ("other", 0.97)):
+        add_seed(name, 0, accuracy)
+        api.blend(name, method="mean", name=f"{name}-blend")
+    assert "within noise: they decide 5 pair(s)" in api.runs("one-blend", "other-blend").notes[0]
+
+
 def test_blends_compare_with_members_and_with_each_other(trained):
     blend = api.blend("lexical", method="mean", name="same")
     result = api.runs("same", "lexical")

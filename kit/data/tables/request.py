@@ -1,4 +1,4 @@
-"""What is asked of one file, and the header that answers it."""
+"""What is asked of one file, and the header that provides it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -62,7 +62,7 @@ def locate_checkpoint(checkpoint: str, *, download: bool = True) -> Path:
 
 
 def copy_checkpoint(checkpoint: str, target: Path) -> None:
-    """Among a Kaggle notebook's inputs, the copy answers to the checkpoint's hub name."""
+    """Among a Kaggle notebook's inputs, the copy is found by the checkpoint's hub name."""
     for file in checkpoint_files(locate_checkpoint(checkpoint)):
         copy_writable(file, target / file.name)
     if not Path(checkpoint).expanduser().is_dir():

@@ -11,6 +11,9 @@ from kit.core.metrics import METRICS
 from kit.members.member import load_member
 from kit.members.scores import SeedNoise, is_beyond_noise
 
+# Fewer different decisions fail a sign test at the 95% level, even if one side gets them all right.
+_FEWEST_DIFFERING = 6
+
 
 def compare(stored: StoredPredictions, names: Sequence[str]) -> list[str]:
     prepared, (first, second) = stored.prepared, map(stored.held_out, names)
@@ -25,6 +28,9 @@ def compare(stored: StoredPredictions, names: Sequence[str]) -> list[str]:
     difference = f"{scope}, {names[0]} minus {names[1]}: {gap:+.4f} (paired standard error {error:.4f})"
     if reasons := [f"{name} is {reason}" for name in names if (reason := stored.unranked_reason(name))]:
         return [f"{difference}. Do not choose by it: {'; '.join(reasons)}."]
+    differing = int((decided[0] != decided[1]).sum())
+    if not METRICS[prepared.metric].needs_probabilities and differing < _FEWEST_DIFFERING:
+        return [f"{difference}, within noise: they decide {differing} pair(s) differently."]
     if blends := [name for name in names if name in stored.blends]:
         return [
             f"{scope}, {describe_difference(names[0], names[1], gap, error)}.",

@@ -160,3 +160,21 @@ def test_after_a_stop_at_any_write_old_and_new_runs_are_never_mixed(here):
         assert len(set(answers(folder))) <= 1
         replace(folder)
         assert answers(folder) == [1, 1]
+
+
+def test_add_checks_ids_and_folds(trained, refused):
+    data = toys.prepared()
+    test = toys.write_csv("t.csv", ["id", "probability"], [(pair, 0.3) for pair in data.test_ids])
+
+    def oof(folds):
+        return toys.write_csv(
+            "o.csv", ["id", "probability", "fold"], zip(range(len(folds)), data.train.labels, folds, strict=False)
+        )
+
+    add = ("add", "--name", "sara", "--test", test, "--oof")
+    assert "folds are not this workspace's" in refused(*add, oof(np.roll(data.folds, 1)))
+    assert "missing" in refused(*add, oof(data.folds[:-1]))
+    assert [row["accuracy"] for row in api.add("sara", oof=oof(data.folds + 1), test=test).rows] == [1, 1, 1]
+    assert toys.read_json("folds/sara/seed0/fold0/run.json")["external"]
+    assert "already has runs" in refused(*add, "o.csv")
+    assert "no model" in refused("predict", "--run", "sara", "prepared/test.csv", "--out", "p.csv")

@@ -96,12 +96,6 @@ def test_a_full_run_stands_in_for_the_fold_mean(trained):
         assert toys.column(path) == pytest.approx(toys.column("folds/lexical/seed0/full/test.csv"), abs=1e-6)
 
 
-def test_predict_scores_labelled_pairs_and_keeps_its_input(trained, refused):
-    result = api.predict("plain:1", "prepared/train.csv", out="p.csv")
-    assert result.rows[0]["accuracy"] == (toys.column("p.csv", "prediction") == toys.prepared().train.labels).mean()
-    assert "input itself" in refused("predict", "--run", "plain", "prepared/test.csv", "--out", "prepared/test.csv")
-
-
 def _replace_line(path, text):
     lines = path.read_text().splitlines()
     path.write_text(
@@ -152,21 +146,3 @@ def test_a_newer_format_is_refused_even_with_force(trained, refused, record):
 def test_edited_folds_are_noticed(trained, refused):
     toys.write_csv("folds/assignment.csv", ["id", "fold"], enumerate(np.roll(toys.prepared().folds, 1)))
     assert "assignment.csv has changed" in refused("blend")
-
-
-def test_add_checks_ids_and_folds(trained, refused):
-    data = toys.prepared()
-    test = toys.write_csv("t.csv", ["id", "probability"], [(pair, 0.3) for pair in data.test_ids])
-
-    def oof(folds):
-        return toys.write_csv(
-            "o.csv", ["id", "probability", "fold"], zip(range(len(folds)), data.train.labels, folds, strict=False)
-        )
-
-    add = ("add", "--name", "sara", "--test", test, "--oof")
-    assert "folds are not this workspace's" in refused(*add, oof(np.roll(data.folds, 1)))
-    assert "missing" in refused(*add, oof(data.folds[:-1]))
-    assert [row["accuracy"] for row in api.add("sara", oof=oof(data.folds + 1), test=test).rows] == [1, 1, 1]
-    assert toys.read_json("folds/sara/seed0/fold0/run.json")["external"]
-    assert "already has runs" in refused(*add, "o.csv")
-    assert "no model" in refused("predict", "--run", "sara", "prepared/test.csv", "--out", "p.csv")

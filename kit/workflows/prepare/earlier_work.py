@@ -1,4 +1,4 @@
-"""Opening a workspace for a command: its own data, and whatever `--from` brings."""
+"""`--from`: preparing a workspace with the data and the work of earlier ones. `kit.api` does it before any command."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,7 +9,8 @@ from kit.core.failures import InputError
 from kit.core.files import real_path
 from kit.data import locate
 from kit.tracking import ledger
-from kit.workflows.prepare import PrepareOptions, ensure_prepared, prepare
+from kit.workflows.prepare.command import ensure_prepared, prepare
+from kit.workflows.prepare.options import PrepareOptions
 from kit.workflows.prepare.sources import given_options
 from kit.workspace.archives import NOTEBOOK_OUTPUT, unpacked_workspace
 from kit.workspace.blends import blend_names
