@@ -23,8 +23,9 @@ def main() -> None:
             cell.outputs = [output for output in cell.outputs if output.get("data") != {"text/plain": ""}]
     notebook.metadata.language_info = {"name": "python"}
     text = nbformat.writes(notebook)
-    if shown := [place for place in (folder, str(ROOT), sys.prefix, f"{Path.home()}/") if place in text]:
-        sys.exit(f"the outputs name {shown[0]}, so they were not stored")
+    places = (folder, str(ROOT), sys.prefix, f"{Path.home()}/")
+    if lines := [line for line in text.splitlines() if any(place in line for place in places)]:
+        sys.exit(f"the outputs were not stored, since they name a folder of this machine: {lines[0][:300]}")
     NOTEBOOK.write_text(text + "\n", encoding="utf-8")
 
 

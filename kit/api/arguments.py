@@ -4,6 +4,7 @@ import logging
 import operator
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -37,6 +38,8 @@ def with_verbosity(function: Callable[Arguments, Returned]) -> Callable[Argument
         quiet, verbose = keywords.get("quiet"), keywords.get("verbose")
         if quiet and verbose:
             raise InputError("give --quiet or --verbose, not both")
+        # In a notebook without widgets, Hugging Face's libraries give this warning in red when they are imported.
+        warnings.filterwarnings("ignore", "IProgress not found")
         with logging_from(logging.WARNING if quiet else logging.DEBUG if verbose else log.level):
             try:
                 return function(*arguments, **keywords)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kit.blends.stored_predictions import StoredPredictions
+from kit.core.console import shortened
 from kit.core.metrics import rounded
 from kit.core.task import Binary, Classes, Graded, Target
 from kit.data.contradictions import contradicted
@@ -19,21 +20,35 @@ REJECTED, CONTRADICTED = "rejected", "contradicted"
 WRONG, _FAR_OFF = 0.1, 0.25
 # A label is rejected when this share of the members, and at least two, are far off it.
 _NEARLY_ALL = 0.9
+_CONTEXT_CHARACTERS = 30
 
 
 @dataclass(frozen=True)
 class Wording:
-    """`shown` are the columns that tell a reader what was predicted."""
+    """`shown` are the columns that tell a reader what was predicted, and `key` explains them."""
 
     wrong: str
     rejected: str
     alike: str
     shown: tuple[str, ...]
+    key: str = ""
 
 
 WORDING = {
-    Binary.kind: Wording("wrong", "predict the other label", "label alike", ("probability",)),
-    Classes.kind: Wording("wrong", "predict another class", "put in the same class", ("probability", "prediction")),
+    Binary.kind: Wording(
+        "wrong",
+        "predict the other label",
+        "label alike",
+        ("probability",),
+        "The probability is that of the positive label.",
+    ),
+    Classes.kind: Wording(
+        "wrong",
+        "predict another class",
+        "put in the same class",
+        ("probability", "prediction"),
+        "The probability is that of the pair's own label.",
+    ),
     Graded.kind: Wording(
         "wrong by over a tenth of the grades' range",
         "miss by over a quarter of the range",
@@ -120,6 +135,10 @@ def mistakes(stored: StoredPredictions, name: str) -> dict[str, list[Any]]:
     return table
 
 
-def shown_columns(prepared: Prepared) -> list[str]:
+def shown_cells(row: dict[str, Any], prepared: Prepared) -> dict[str, Any]:
     """Those that a reader needs beside the two texts."""
-    return ["id", "fold", "label", *WORDING[prepared.task.target.kind].shown, "suspect"]
+    shown = {
+        title: row[title] for title in ("id", "fold", "label", *WORDING[prepared.task.target.kind].shown, "suspect")
+    }
+    context = [title for title in prepared.task.context if title not in shown]
+    return shown | {title: shortened(" ".join(str(row[title]).split()), _CONTEXT_CHARACTERS) for title in context}

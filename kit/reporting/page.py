@@ -16,7 +16,7 @@ from kit.members.scores import HeldOut
 from kit.reporting import panels
 from kit.reporting.alignment import word_alignment
 from kit.reporting.differences import direction, marked
-from kit.reporting.mistakes import WORDING, WRONG, label_distance, mistakes, shown_columns
+from kit.reporting.mistakes import WORDING, WRONG, label_distance, mistakes, shown_cells
 from kit.reporting.ranking import Scored, ranking
 from kit.tracking.ledger import number
 from kit.tracking.standings import Pick, Standings
@@ -127,6 +127,6 @@ def _worst_mistakes(table: dict[str, list[Any]], prepared: Prepared) -> dict[str
     rows = []
     for row in range(len(table["id"][:_MISTAKES])):
         texts = [shortened(table[title][row], _MOST_CHARACTERS) for title in ("question1", "question2")]
-        cells = {title: table[title][row] for title in shown_columns(prepared)}
+        cells = shown_cells({title: column[row] for title, column in table.items()}, prepared)
         rows.append({"cells": cells, "texts": list(zip(marked(*texts), map(direction, texts), strict=True))})
     return {"mistakes": rows, "mistake_count": len(table["id"])}

@@ -87,8 +87,8 @@ _OF_PREDICTIONS: Mapping[str, Sequence[Callable[[Prepared, Mapping[str, HeldOut]
 
 
 def predictions(stored: StoredPredictions, best: str, scored: Sequence[Scored]) -> Iterator[Panel]:
-    """Of `best`, and of the members in the better half."""
-    members = [one.name for one in scored if not one.is_blend]
+    """Of `best`, and of the ranked members in the better half."""
+    members = [one.name for one in scored if not (one.is_blend or one.unranked)]
     few = members[: min(_CALIBRATED_MEMBERS, max(1, len(members) // 2))]
     held_out = {best: stored.held_out(best)} | {name: stored.members[name] for name in few if name != best}
     for panel in _OF_PREDICTIONS[stored.prepared.task.target.kind]:

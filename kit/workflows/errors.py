@@ -14,7 +14,7 @@ from kit.core.long_results import PairsResult
 from kit.data.contradictions import contradicted
 from kit.models.registry import BASELINE
 from kit.reporting.differences import marked
-from kit.reporting.mistakes import CONTRADICTED, REJECTED, WORDING, mistakes, shown_columns
+from kit.reporting.mistakes import CONTRADICTED, REJECTED, WORDING, mistakes, shown_cells
 from kit.reporting.ranking import best_name
 from kit.workspace.layout import Workspace, check_output
 from kit.workspace.prepared import Prepared
@@ -74,8 +74,8 @@ def _write(workspace: Workspace, out: Path, content: bytes, force: bool) -> None
 
 def _shown(row: dict[str, Any], prepared: Prepared) -> dict[str, Any]:
     """The texts come last, where a terminal's right-to-left text moves no other column."""
-    shown = {title: row[title] for title in shown_columns(prepared)}
-    return shown | {title: shortened(" ".join(row[title].split()), _SHOWN_CHARACTERS) for title in _TEXTS}
+    texts = {title: shortened(" ".join(row[title].split()), _SHOWN_CHARACTERS) for title in _TEXTS}
+    return shown_cells(row, prepared) | texts
 
 
 def _summary(stored: StoredPredictions, name: str, suspects: list[str]) -> list[str]:

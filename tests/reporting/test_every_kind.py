@@ -30,6 +30,7 @@ def test_the_wrong_label_comes_first_and_the_report_has_the_kinds_panels(kind):
     frame, label = api.errors(out="errors.csv").to_frame(), pandas.read_csv("data/train.csv").label[0]
     assert frame.loc[0, ["id", "label", "suspect"]].tolist() == [0, label, "rejected"]
     assert ("probability" in frame, "context" in frame) == (kind == "classes", True)
+    assert api.errors().rows[0]["context"] == frame.context[0]
     frame.assign(label=frame.prediction).head(1).to_csv("errors.csv", index=False)
     api.train("lexical", name="corrected", fold=1 - int(frame.fold[0]), extra="errors.csv")
     (record,) = Path("folds/corrected").rglob("run.json")
