@@ -16,6 +16,7 @@ from kit.ensemble.calibration import Calibration, RateEstimate, estimate_rate, r
 from kit.ensemble.crossfit import METHODS, Blend, CrossFit, Fitting, Round
 from kit.ensemble.fitted import FittedBlend
 from kit.ensemble.inputs import BlendInputs, KnownRows, Seed
+from kit.features.siblings import siblings_share_folds
 from kit.members.member import SeedRuns
 from kit.workspace.blends import has_corrections
 from kit.workspace.prepared import Prepared
@@ -126,7 +127,10 @@ def fit_methods(prepared: Prepared, seeds: list[Seed], request: BlendRequest) ->
     if "graph" in methods:
         links = prepared.links
         check = GraphCheck.of(inputs, rounds[-1].wanted, links)
-        methods["graph"] = partial(stacking.stack_with_graph, labels=links.held_out > 0, cut_off=links.shortfall)
+        siblings = prepared.task.ordered and siblings_share_folds(prepared.train, prepared.folds)
+        methods["graph"] = partial(
+            stacking.stack_with_graph, labels=links.held_out > 0, cut_off=links.shortfall, siblings=siblings
+        )
         if request.method == "auto" and check.objection and not check.is_too_few:
             del methods["graph"]
     fits = {name: CrossFit.of(method, inputs, rounds) for name, method in methods.items()}

@@ -75,27 +75,26 @@ class StoredBlend:
     def _known(self) -> KnownRows:
         return KnownRows(np.arange(len(self.prepared.train)), self.prepared.train.labels)
 
-    def _inputs(self, pairs: Pairs, by_seed: Mapping[str, np.ndarray], rows: np.ndarray) -> BlendInputs:
-        """`pairs` start with the training pairs, and `by_seed` is about these `rows` of them."""
-        prepared, seeds = self.prepared, []
-        for stored in self.seeds:
-            values = np.full(prepared.task.target.shape(len(pairs)), np.nan)
-            values[: len(prepared.train)], values[rows] = stored.out_of_fold, by_seed[str(stored)]
-            seeds.append(Seed(stored.name, stored.seed, values))
+    def _inputs(self, pairs: Pairs, by_seed: Mapping[str, np.ndarray]) -> BlendInputs:
+        """`pairs` start with the training pairs, and `by_seed` is about the rest."""
+        prepared = self.prepared
+        seeds = [Seed(it.name, it.seed, np.concatenate([it.out_of_fold, by_seed[str(it)]])) for it in self.seeds]
         metric, normalise = METRICS[self.record.metric or prepared.metric], TEXT_STEPS[self.record.text_steps]
         is_calibrated = self.fitted.calibration is not None
         return BlendInputs(seeds, pairs, len(prepared.train), metric, is_calibrated, normalise, prepared.task)
 
     def _from_text(self, fitted: FittedBlend, pairs: Pairs, by_seed: Mapping[str, np.ndarray]) -> Predicted:
         rows = len(self.prepared.train) + np.arange(len(pairs))
-        return fitted.predict(self._inputs(self.prepared.train + pairs, by_seed, rows), self._known, rows)
+        return fitted.predict(self._inputs(self.prepared.train + pairs, by_seed), self._known, rows)
 
     def _graph_inputs(self, pairs: Pairs, by_seed: Mapping[str, np.ndarray], rows: np.ndarray) -> BlendInputs:
         own = self.prepared.train + self.prepared.test
         # Each of the pairs takes its row, so that its own feature columns count.
         sources = np.arange(max(len(own), rows.max() + 1))
         sources[rows] = len(own) + np.arange(len(pairs))
-        return self._inputs((own + pairs).take(sources.tolist()), by_seed, rows)
+        tested = sources[len(self.prepared.train) :] - len(self.prepared.train)
+        said = {str(seed): np.concatenate([seed.test, by_seed[str(seed)]])[tested] for seed in self.seeds}
+        return self._inputs((own + pairs).take(sources.tolist()), said)
 
     def _refitted(self, inputs: BlendInputs, links: Links) -> FittedBlend:
         """The stored stacker, or one grown on the new graph if that is much larger, as with a hidden test file."""

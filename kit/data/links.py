@@ -64,7 +64,7 @@ class Links:
 
     @property
     def too_few_for_the_graph(self) -> bool:
-        return self.shortfall > _MOST_SHORTFALL
+        return self.held_out > LEAST_GAP and self.shortfall > _MOST_SHORTFALL
 
     @property
     def is_nearer_to_grouped(self) -> bool:

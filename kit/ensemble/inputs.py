@@ -15,6 +15,7 @@ from kit.ensemble.scales import Scale, scale_of
 from kit.features.graph import PairGraph
 from kit.features.order import PairOrder
 from kit.features.sets import FeatureSets
+from kit.features.siblings import Siblings
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,12 @@ class BlendInputs:
     @cached_property
     def order(self) -> PairOrder:
         return PairOrder(self.graph)
+
+    @cached_property
+    def of_siblings(self) -> dict[str, np.ndarray]:
+        """For each name, what it says of each row's siblings."""
+        siblings, scaled = Siblings(self.pairs, self.training_rows), self.task.target.scaled
+        return {name: siblings.features(scaled(values)) for name, values in self.members.items()}
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class GraphUse:
     order: bool = True
     # This share of the training pairs is shown no neighbour's label, so that they resemble unlinked test pairs.
     cut_off: float = 0.0
+    siblings: bool = False
 
     def features(self, inputs: BlendInputs, known: KnownRows, rows: np.ndarray) -> np.ndarray:
         labels = np.full(len(inputs.pairs), UNKNOWN)
@@ -63,10 +64,16 @@ class Stacker:
     trees: str = ""
     feature_sets: list[str] = field(default_factory=lambda: ["similarities"])
 
+    def described(self, inputs: BlendInputs, rows: np.ndarray) -> np.ndarray:
+        """The regression's features, before they are scaled."""
+        names = self.names if self.graph and self.graph.siblings else []
+        of_siblings = (inputs.of_siblings[name][rows] for name in names)
+        return np.hstack([inputs.features.of(self.feature_sets, rows), *of_siblings])
+
     def linear_inputs(self, inputs: BlendInputs, rows: np.ndarray) -> np.ndarray:
         centre, spread = (np.array(values, np.float32) for values in (self.centre, self.spread))
         scores = inputs.scale.scores(inputs.columns(self.names, rows)).reshape(len(rows), -1)
-        return np.hstack([scores, (inputs.features.of(self.feature_sets, rows) - centre) / spread])
+        return np.hstack([scores, (self.described(inputs, rows) - centre) / spread])
 
     def tree_inputs(self, linear: np.ndarray, of_graph: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores that the trees start from, and their features."""
@@ -113,7 +120,7 @@ def stacked_names(inputs: BlendInputs) -> list[str]:
 
 
 def _fit(stacker: Stacker, inputs: BlendInputs, known: KnownRows, of_graph: np.ndarray) -> Stacker:
-    graph, scale, described = stacker.graph, inputs.scale, inputs.features.of(stacker.feature_sets, known.rows)
+    graph, scale, described = stacker.graph, inputs.scale, stacker.described(inputs, known.rows)
     stacker = replace(stacker, centre=described.mean(0).tolist(), spread=described.std(0).clip(min=0.05).tolist())
     linear = stacker.linear_inputs(inputs, known.rows)
     # Threads gain nothing on so few columns, and they stall when a training shares the machine.
@@ -150,10 +157,10 @@ def stack(inputs: BlendInputs, known: KnownRows, graph: GraphUse | None = None) 
 
 
 def stack_with_graph(
-    inputs: BlendInputs, known: KnownRows, *, labels: bool = True, cut_off: float = 0.0
+    inputs: BlendInputs, known: KnownRows, *, labels: bool = True, cut_off: float = 0.0, siblings: bool = False
 ) -> FittedCombiner:
     """Paths of labels are read only where a label means "the same", and the known labels bear that out."""
     if labels := labels and isinstance(inputs.task.target, Binary) and not inputs.task.ordered:
         pairs = inputs.pairs.take(known.rows.tolist()).map_text(inputs.normalise)
         labels = is_transitive(replace(pairs, labels=known.labels))
-    return stack(inputs, known, GraphUse(labels=labels, cut_off=cut_off))
+    return stack(inputs, known, GraphUse(labels=labels, cut_off=cut_off, siblings=siblings))
