@@ -182,8 +182,6 @@ def test_a_full_disk_leaves_finished_runs_whole(toy, checkpoint, cli, reads, mon
 def test_a_moved_workspace_predicts_without_its_cache(
     toy, toy_data, checkpoint, tmp_path, reads, monkeypatch, precision
 ):
-    if precision == "bf16" and not (devices.cpu_has_bf16() or toys.ON_GPU):
-        pytest.skip("this CPU has no bf16")
     api.train("bert_esim", fold=0, seed=[0, 1], settings=SMALL | {"checkpoint": checkpoint}, precision=precision)
     moved = shutil.copytree(toy, tmp_path / "moved", ignore=shutil.ignore_patterns("cache", ".locks"))
     before, loads, load = sorted(moved.rglob("*")), [], pretrained.load_encoder

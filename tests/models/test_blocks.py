@@ -14,7 +14,7 @@ from kit.embeddings import elmo, sent2vec
 from kit.embeddings.bilm import character_ids, sentence_batch
 from kit.models.blocks.focus import FocusHead, focus_mask, similarity_cube
 from kit.models.blocks.frozen_states import RandLstm
-from kit.models.blocks.layers import dropout
+from kit.models.blocks.layers import bidirectional, dropout
 from kit.models.tha3aroon import OnLstm
 
 
@@ -138,3 +138,12 @@ def test_fast_dropout_has_the_right_rate_and_scale():
     dropped = dropout(torch.ones(301, 333), 0.2, True)
     assert dropped.unique().tolist() == [0, 1.25]
     assert dropped.mean() == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+def test_a_recurrent_layer_trains_under_bf16_on_any_cpu(kind):
+    layer, inputs, mask = bidirectional(kind, 8, 8), torch.randn(2, 3, 8), torch.ones(2, 3, dtype=torch.bool)
+    with torch.autocast("cpu", torch.bfloat16):
+        states = layer(inputs.bfloat16(), mask)
+    states.sum().backward()
+    assert torch.allclose(states.float(), layer(inputs, mask), atol=0.05)
