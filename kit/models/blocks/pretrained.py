@@ -19,6 +19,11 @@ from kit.training.batching import tokenise
 _MOST_UNKNOWN = 0.5
 
 
+def import_transformers() -> None:
+    """The library imports its classes when they are first used, which takes seconds."""
+    _ = transformers.AutoTokenizer, transformers.BertModel
+
+
 @contextmanager
 def quietly() -> Iterator[None]:
     """Hide transformers' reports about the new classifier head, which is expected."""

@@ -26,8 +26,9 @@ _prepared_once = cache(load_prepared)
 
 def import_encoders() -> None:
     """For a worker that has to wait anyway."""
-    from transformers import AutoTokenizer, BertModel  # noqa: F401
+    from kit.models.blocks.pretrained import import_transformers
 
+    import_transformers()
     find_model("bert_esim")
 
 
