@@ -73,15 +73,18 @@ def guess_text_columns(test: TableSource, options: ReadOptions, others: Sequence
         return None
     if "first" in table and "second" in table:
         return None
-    taken, length = set(map(header_key, others)), {}
+    taken, length, phrases = set(map(header_key, others)), {}, set()
     for position, title in enumerate(table.header):
         cells = table.cells.get(position, [])[:_SEARCHED_ROWS]
         is_text = sum(any(map(str.isalpha, cell)) for cell in cells) > len(cells) / 2
         if is_text and title and not _ID_TITLE.search(title) and header_key(title) not in taken:
             length[title] = sum(map(len, cells))
+            phrases |= {title for cell in cells if " " in cell.strip()}
     if twins := [titles for titles in combinations(length, 2) if _are_twins(*titles)]:
         return max(twins, key=lambda titles: length[titles[0]])
     texts = [title for title in length if len(length) == 2 or header_key(title) not in CONTEXT_TITLES]
+    if len(texts) > 2:  # A column of single words, such as a language or a code, only describes the pair.
+        texts = [title for title in texts if title in phrases]
     # A header is a few short words. Otherwise the first row is a pair, and the file has no header.
     is_header = all(len(title) <= 30 and len(title.split()) <= 2 for title in texts)
     return (texts[0], texts[1]) if len(texts) == 2 and is_header else None

@@ -18,6 +18,8 @@ _NO_LABEL = re.compile(r"|[-?_*]+|#?n/?a|nan|null|hidden|unlabell?ed")
 PLACEHOLDERS = ("-1", "-100", "-999")
 # Beside 0 and 1, a -1 that is more common than this is a third class.
 _MOST_PLACEHOLDERS = 0.08
+# These usually mean "no label", but on so large a share of the rows they may as well be labels.
+_AMBIGUOUS, _MOST_AMBIGUOUS = {"-1", "-", "?", "na", "n/a"}, 0.15
 _FEWEST_OF_A_CLASS, _MOST_NUMBERED_CLASSES, _MOST_CLASSES = 5, 10, 200
 _YES_OR_NO = ("0", "1", "yes", "no", "y", "n", "true", "false", "t", "f")
 _NEGATION = re.compile(r"(not|non|no|un|in|ir|dis|غير)[\s_-]*")
@@ -118,6 +120,8 @@ def infer_encoding(column: LabelColumn, pairs: Pairs, hints: LabelHints, positiv
     counts, shown = Counter(keys), hints.shown | {label_key(positive or "")} - {""}
     placeholders = _placeholders(counts, hints.kind) - shown
     blanks = {key for key in counts if is_blank(key)} - shown
+    meant = _meant_as_labels(column, counts, placeholders | blanks, hints)
+    placeholders, blanks = placeholders - meant, blanks - meant
     counts = Counter({key: count for key, count in counts.items() if key not in placeholders | blanks})
     spelt = {key: cell.strip() for key, cell in zip(keys[::-1], column.cells[::-1], strict=True)}
     if not counts:
@@ -169,6 +173,25 @@ def _placeholders(counts: Counter[str], kind: str | None) -> set[str]:
         return set()
     may_be_a_class = set(commonest) == {"0", "1"} and kind != Binary.kind
     return set() if may_be_a_class and (kind or count >= _MOST_PLACEHOLDERS * counts.total()) else negative
+
+
+def _meant_as_labels(column: LabelColumn, counts: Counter[str], missing: set[str], hints: LabelHints) -> set[str]:
+    """Which of the `missing` keys are labels after all, as -1 may be beside 0, 1 and 2. The kit does not guess."""
+    least = max(_FEWEST_OF_A_CLASS, _MOST_AMBIGUOUS * counts.total())
+    common = {key for key in missing & _AMBIGUOUS if counts[key] >= least}
+    numbers = [float(key) for key in counts if is_number(key)]
+    if hints.kind == Binary.kind or len(numbers) > _MOST_NUMBERED_CLASSES or not all(map(float.is_integer, numbers)):
+        return set()
+    if hints.kind == Graded.kind:
+        return set(filter(is_number, common))
+    if unclear := common - set(map(label_key, set(hints.sample_values))):
+        row = column.keys().index(min(unclear))
+        raise InputError(
+            f'{column.place(row)}: {column.title} is "{column.cells[row]}" in {counts[min(unclear)]:,} of '
+            f"{counts.total():,} rows. If those rows have no label, remove them. If it is a class, give a "
+            "--sample-submission that holds it; if it is a grade, give --target graded"
+        )
+    return common
 
 
 def _are_strays(counts: Counter[str], keys: Iterable[str]) -> bool:

@@ -60,7 +60,7 @@ def decide_order(pairs: Pairs, target: Target, text_titles: Sequence[str], label
         return Order(True, _LEANING)
     if probe and probe.sides_told_apart > 0.9:
         return Order(True, "the two columns hold different kinds of text")
-    if probe and probe.blind < 0.02 and probe.pairs >= 1000:
+    if probe and probe.blind < 0.02 and probe.pairs >= 200:
         return Order(True, "the labels do not follow how alike the texts are")
     return Order(False, "neither the labels nor the column names give the texts different roles")
 

@@ -70,7 +70,9 @@ def label_cells(table: Table, wanted: Sequence[Column]) -> tuple[LabelColumn, li
     """The labels and the titles of their columns. With one column a class, a label is the title above the 1."""
     titles = [column.title for column in wanted if column.title]
     by_class = [cells for title in titles if (cells := table.titled(title)) is not None]
-    if not titles or len(by_class) < len(titles):
+    # A sample submission may also repeat the texts, and those columns are no classes.
+    has_texts = "label" in table and any(cells[0].strip() and _zero_or_one(cells[0]) is None for cells in by_class)
+    if not titles or len(by_class) < len(titles) or has_texts:
         title = (table.title("label") or "label") if "label" in table else ""
         return (LabelColumn(title, table["label"], table.place), [title]) if title else None
     cells = []
@@ -118,7 +120,7 @@ def read_training_file(
     ids = [table["id"][row].strip() for row in rows] if "id" in table else []
     return TrainingFile(
         pairs=replace(pairs.take(rows), labels=codes),
-        encoding=encoding,
+        encoding=replace(encoding, reason="each label has a column of its own") if label_titles[1:] else encoding,
         own_ids=ids if all(ids) and len(set(ids)) == len(rows) else None,
         header=table.header,
         text_titles=(table.title("first"), table.title("second")),

@@ -19,7 +19,7 @@ _BINARY = Binary()
 def value_columns(target: Target) -> list[columns.Column]:
     if isinstance(target, Classes):
         titles = [f"probability_{name}" for name in target.names]
-        return [replace(columns.PROBABILITY, role=title, names=(title,)) for title in titles]
+        return [replace(columns.PROBABILITY, role=title, names=(title,), title=title) for title in titles]
     if isinstance(target, Graded):
         return [columns.Column("grade", ("grade",), columns.parse_number, "a number")]
     return [columns.PROBABILITY]

@@ -26,7 +26,9 @@ def read(counts, title="label", skip=False, **hints):
         ({"0": 30, "1": 30, "-1": 30}, ZEROS, SIGNS, 0),
         ({"0": 99, "1": 99, "-1": 9}, {"sample_values": ["-1"]}, SIGNS, 0),
         ({"0": 30, "1": 30, "2": 30, "-1": 1}, ZEROS, DIGITS, 1),
-        ({"0": 30, "1": 30, "2": 30, "-1": 40}, {"kind": "classes"}, DIGITS, 40),
+        ({"0": 30, "1": 30, "2": 30, "-1": 12}, {"kind": "classes"}, DIGITS, 12),
+        ({"0": 30, "1": 30, "2": 30, "-1": 30}, {"kind": "graded"}, Graded(-1, 2), 0),
+        ({"+": 9, "-": 9, "?": 9}, {"sample_values": ["-", "?"]}, Classes(("+", "-", "?")), 0),
         ({"0": 9, "1": 9, "2.0": 9}, {"metric_kinds": ["binary", "classes"]}, DIGITS, 0),
         ({"0": 9, "1": 9, "2": 9}, {"metric_kinds": ["graded"], **ZEROS}, Graded(0, 2), 0),
         ({"0": 9, "1": 9, "2": 9}, {"sample_values": ["0.5"]}, Graded(0, 2), 0),
@@ -76,6 +78,13 @@ def test_what_is_ambiguous_names_a_flag_that_settles_it(counts, options, advice)
     with pytest.raises(InputError, match=advice):
         read(counts, **options)
     assert read(counts, **options | {"kind": "classes"}).encoding.target.outputs == 3
+
+
+@pytest.mark.parametrize("labels", [("0", "1", "2", "-1"), ("cause", "effect", "both", "NA"), ("yes", "no", "?")])
+def test_a_common_sign_for_no_label_is_neither_dropped_nor_learnt_on_a_guess(labels):
+    with pytest.raises(InputError, match=r"in 30 of .* remove them"):
+        read(dict.fromkeys(labels, 30), skip=True, sample_values=labels[:1])
+    assert read(dict.fromkeys(labels, 30), sample_values=labels[-1:]).encoding.target.outputs == len(labels)
 
 
 def test_classes_are_matched_by_name_and_never_by_place():

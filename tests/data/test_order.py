@@ -52,6 +52,11 @@ def test_pairs_in_both_orders_decide_where_words_tell_nothing():
     assert not is_ordered(rows + [(second, first, label) for first, second, label in rows], ROLES)
 
 
+def test_labels_that_no_likeness_explains_are_not_taken_as_symmetric():
+    prices = np.random.default_rng(0).integers(5000, size=(300, 2)).tolist()
+    assert is_ordered([(f"it costs {one}", f"it costs {other}", int(one > other)) for one, other in prices], PLAIN)
+
+
 @pytest.mark.parametrize(
     ("file", "titles", "ordered"),
     [

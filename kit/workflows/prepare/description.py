@@ -56,7 +56,7 @@ def describe(prepared: Prepared, file: TrainingFile, reasons: list[str]) -> Resu
         "fold sizes": shown_sizes(prepared.folds),
         "metric": prepared.metric,
         "submission header": layout.shown_header,
-        "submission answers": layout.cell_meaning,
+        "submission holds": layout.cell_meaning,
     }
     warnings = [f"Warning: {sentence}" for sentence in prepared.manifest.optimistic or ()]
     notes = warnings + reasons + ([SAMPLE_NOTICE] if prepared.manifest.sample else [])

@@ -49,15 +49,18 @@ def competition_ids(data: CompetitionData, sample: SampleSubmission | None) -> l
 
 
 def id_warning(ids: list[str], sample: SampleSubmission | None) -> str:
-    """Why a submission with these ids may be refused."""
+    """Why a submission with these ids may be refused. Beside a sample that lists every test pair, it would be."""
     known, listed = set(ids), sample.ids if sample else []
     if not (strangers := [value for value in listed if value not in known]):
         return ""
     instead = sorted(known - set(listed)) or ids
-    return (
+    fault = (
         f"the sample submission has ids that the test pairs lack ({some(strangers, 3)}, where they have "
-        f"{some(instead, 3)}), so Kaggle may refuse a submission. Check the test file's id column."
+        f"{some(instead, 3)})"
     )
+    if len(listed) == len(ids):
+        raise InputError(f"{fault}. Use the competition's own files, or name the test file's ids with --id-column")
+    return f"{fault}, so Kaggle may refuse a submission. Check the test file's id column."
 
 
 def stored_ids(home: Workspace, data: CompetitionData, own_ids: list[str], earlier: Manifest) -> list[str]:
@@ -94,7 +97,7 @@ def competition_labels(spellings: Sequence[str], sample_values: Sequence[str]) -
     if len(keys) == 2 and (words := _no_and_yes(shown)):
         return tuple(words[int(number)] for number in in_numbers(spellings[1]))
     raise InputError(
-        f"the sample submission answers {some(shown.values())}, but the training labels are {some(own, 10)}, so it is "
+        f"the sample submission holds {some(shown.values())}, but the training labels are {some(own, 10)}, so it is "
         "not known which stands for which. Spell the training labels as the competition scores them, or give a "
         "--sample-submission that holds them"
     )
@@ -166,7 +169,7 @@ def choose_metric(
     fitting = metrics_for(target)
     if asked and asked not in fitting:
         raise InputError(
-            f"--metric {asked} does not score a {target.kind} target; use one of {', '.join(fitting)}. "
+            f"--metric {asked} does not fit the target, which is {target.kind}; use one of {', '.join(fitting)}. "
             "If the labels are of another kind, say so with --target"
         )
     if asked:

@@ -58,7 +58,7 @@ def decide_order_of(data: CompetitionData) -> Order:
 
 def _target_reason(data: CompetitionData) -> str:
     encoding = data.train.encoding
-    said = f"The target is of the kind {encoding.target.kind!r}: {encoding.reason}."
+    said = f"The target is {encoding.target.kind}: {encoding.reason}."
     if encoding.positive_is_a_guess:
         return f"{said} {encoding.positive!r} counts as 1, since its texts share more words; --positive-label chooses."
     return said if isinstance(encoding.target, Binary) else f"{said} --target overrides that."

@@ -95,8 +95,8 @@ def test_training_again_corrects_what_a_released_workspace_missed_in_its_sample(
 
 
 def test_ids_that_the_sample_lacks_are_named(here, cli):
-    competition(sample=[("id", "y"), ("a", 0), ("007", 0)], ids=("a", "7"))
-    assert "lack ('007', where they have '7')" in cli("prepare", "--folds", 2).err
+    competition(sample=[("id", "y"), ("007", 0)], ids=("a", "7"))
+    assert "lack ('007', where they have '7', 'a')" in cli("prepare", "--folds", 2).err
     Path("mine.csv").write_text(submission())
     assert "Warning: the sample submission has ids" in cli("leaderboard", "check", "mine.csv").out
 

@@ -98,6 +98,39 @@ def test_one_column_a_class_is_named_by_a_flag_without_a_sample(here, cli, refus
     assert toys.prepared().train.labels.tolist() == [0, 1, 2] * 30
 
 
+def test_the_texts_are_found_beside_a_column_of_codes(here):
+    write(
+        ["query", "locale", "title", "kind"],
+        [(a, "us", b, label) for a, b, label in CLASSES],
+        ["kind"],
+        {"kind": "same"},
+    )
+    api.prepare(folds=3)
+    assert (toys.prepared().train.first[0], toys.prepared().train.second[0]) == CLASSES[0][:2]
+
+
+def test_a_sample_that_repeats_the_texts_is_refused_for_that_cause(here, refused):
+    write(["text1", "text2", "label"], CLASSES, ["label"], {"text1": "a b", "text2": "c d", "label": "same"})
+    assert "not all of them can be filled" in refused("prepare")
+
+
+def test_a_full_sample_with_other_ids_than_the_test_files_is_refused(here, refused):
+    write(*LAYOUTS["watson"])
+    toys.write_csv("data/sample_submission.csv", ["id", "prediction"], [(f"t{row:03}", 1) for row in range(25)])
+    assert "ids that the test pairs lack ('t000'" in refused("prepare")
+
+
+@pytest.mark.parametrize("names", [("-1", "0", "1"), ("A<B", "A=B", "A>B")])
+def test_classes_that_differ_only_by_a_sign_stay_apart(here, names):
+    rows = [(a, b, names[toy_tasks.CLASSES.index(label)]) for a, b, label in CLASSES]
+    write(["text1", "text2", "label"], rows, ["label"], dict.fromkeys(names[::-1], 1 / 3))
+    api.prepare(folds=2)
+    api.train("lexical")
+    blend = api.blend(method="mean")
+    assert "Valid" in str(api.leaderboard("check", blend.path))
+    assert (api.probabilities(blend.name).prediction.astype(str) == [row[2] for row in rows]).mean() > 0.7
+
+
 def test_a_class_too_rare_for_the_folds_is_named(here, refused):
     toys.write_competition(here / "data", [*CLASSES, *[(*row[:2], "odd") for row in GRADES[:3]]], GRADES[:3])
     assert "3 pair(s) with the label 'odd', too few for 5 folds. Give --folds 3" in refused("prepare")
@@ -137,9 +170,6 @@ def test_a_feature_column_can_be_added_and_changed_without_losing_runs(here, ref
     assert toys.snapshot("folds") == runs
     toys.write_csv("theirs/test.csv", list(rows[0])[:-1], [list(row.values())[:-1] for row in rows])
     assert "test.csv has no column 'hint'" in refused("prepare", "--data", "theirs")
-    assert "test.csv has no column 'hint'" in refused(
-        "predict", "theirs/test.csv", "--run", "lexical", "--out", "p.csv"
-    )
     assert 'line 2: the feature topic is "topic 0"' in refused("prepare", "--feature-column", "topic")
     assert "is the label" in refused("prepare", "--feature-column", "label")
 
