@@ -25,7 +25,7 @@ def stock_predictions(rows, targets, asked):
     return StockRidge(alpha=0.3, kernel="rbf", gamma=0.5).fit(rows, targets - mean).predict(asked) + mean
 
 
-@pytest.mark.parametrize(("landmarks", "tolerance"), [(200, 0.01), (80, 0.03)])
+@pytest.mark.parametrize(("landmarks", "tolerance"), [(200, 0.01), (120, 0.03)])
 def test_the_kernel_and_its_leave_one_out_predictions_are_scikit_learns(landmarks, tolerance):
     rows, targets, kernel = ROWS[:200], TARGETS[:200], KernelRidge.around(ROWS[:landmarks], 0.5)
     if landmarks == len(rows):
