@@ -38,11 +38,12 @@ def execute(tmp_path, monkeypatch):
 
 def test_the_notebooks_hand_their_work_on(execute, tmp_path, checkpoint):
     inputs, train = tmp_path / "input", toys.easy_rows(180)
-    train.append((train[1][1], train[1][0], 0))  # A label for the quick start to correct.
+    train.append((train[1][1], train[1][0], 0))  # A mistake for the quick start to show.
     toys.write_competition(inputs / "nsurl-2019-task8", train, toys.easy_rows(31, seed=1))
     shown = execute("quick-start", "quick", "BUDGET = '15s'")
     assert "<iframe sandbox" in shown
-    assert "lexical minus corrected" in shown
+    assert "Next: api." in shown
+    assert not [text for text in ("python -m kit.train", '"stderr"', "\\r", "%|") if text in shown]
 
     (inputs / "competitions").mkdir()
     shutil.move(inputs / "nsurl-2019-task8", inputs / "competitions")
@@ -64,6 +65,13 @@ def test_the_notebooks_hand_their_work_on(execute, tmp_path, checkpoint):
     toys.write_competition(inputs / "competitions/nsurl-2019-task8", train, toys.easy_rows(200, seed=2))
     execute("predict", "hidden", pairs=200)
     assert [path.name for path in (tmp_path / "hidden").iterdir()] == ["submission.csv"]
+
+
+def test_the_quick_start_is_stored_with_its_outputs():
+    cells = [cell for cell in nbformat.read(NOTEBOOKS / "quick-start/quick-start.ipynb", 4).cells if "outputs" in cell]
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    assert "Valid" in cells[-1].outputs[-1].data["text/plain"]
+    assert not [output for cell in cells for output in cell.outputs if output.get("name") == "stderr"]
 
 
 @pytest.mark.parametrize("name", ["quick-start", "gpu-winner", "blend-outputs", "predict"])
