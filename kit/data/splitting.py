@@ -156,6 +156,7 @@ class Splitter:
 
     def _like_the_test_set(self) -> Split:
         links = Links.between(self._ends, self._stratified)
+        wants_whole_questions = self._needs_whole_questions(links)
         reason = (
             f"{links.test:.0%} of test questions occur in training, and in stratified folds "
             f"{links.held_out:.0%} of held-out questions do"
@@ -167,7 +168,7 @@ class Splitter:
                 else "repeats training pairs"
             )
             reason = f"the test file {fault}, so it cannot tell whether the hidden test questions are new"
-        wants_whole_questions = self._needs_whole_questions(links)
+            reason += "" if wants_whole_questions else ", but training questions hardly repeat"
         if wants_whole_questions and (folds := self._grouped_if_even(self._question_groups)) is not None:
             return Split(folds, "grouped", reason)
         for title, groups, why in self._new_columns(links):
