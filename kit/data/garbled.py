@@ -7,45 +7,33 @@ from kit.core.failures import InputError
 from kit.data.tables import Table
 from kit.data.tables.decoding import SAVE_AS_UTF8
 
-# Every Arabic letter in UTF-8 opens with one of two bytes, which cp1256 shows as these.
-_READ_AS_CP1256 = re.compile("(?:[طظ][^\0-\x7f\u0621-\u0652،؛؟]){2}")
+# Every Arabic letter in UTF-8 opens with a byte that cp1256 shows as ط or ظ. Misread twice, these become ط· or ط¸.
+_READ_AS_CP1256 = re.compile("(?:[طظ][^\0-\x7f\u0621-\u0652،؛؟]){2}|ط[·¸][آâ]")
 _LOST_LETTERS = re.compile(r"[?\ufffd]{2}\s+[?\ufffd]{2}|^[?\ufffd]{6,}$")
 _FORMULA_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#ERROR!"}
 _MOST_DAMAGED_SHARE = 0.1
 _FEW_ROWS = 5
 
 
-def _as_utf8(text: str, encoding: str) -> str | None:
-    """The text, if its bytes in this encoding are sound UTF-8."""
-    try:
-        return text.encode(encoding).decode()
-    except UnicodeError:
-        return None
-
-
 def _repair(text: str) -> str:
     """Undo UTF-8 that was once read as a code page. A letter that was lost on the way becomes U+FFFD."""
-    if text.isascii():
-        return text
-    if _READ_AS_CP1256.search(text):  # ftfy does not know this code page.
-        return _as_utf8(text, "cp1256") or text.encode("cp1256", "replace").decode(errors="replace")
-    import ftfy
+    from ftfy import fix_encoding
 
-    return ftfy.fix_encoding(text)
+    while _READ_AS_CP1256.search(text):  # ftfy does not know this code page, in which Arabic Windows opens files.
+        text = text.encode("cp1256", "replace").decode(errors="replace")
+    return fix_encoding(text)
 
 
 def _refuse_damaged_utf8(table: Table, rows: list[tuple[str, str]]) -> None:
     """One stray byte makes a UTF-8 file look like a code page, which garbles all its other lines."""
-    if table.encoding.startswith("utf"):
-        return
     texts = [(row, text) for row, pair in enumerate(rows) for text in pair if not text.isascii()]
-    unsound = [row for row, text in texts if _as_utf8(text, table.encoding) is None]
+    unsound = [
+        row for row, text in texts if "\ufffd" in text.encode(table.encoding, "replace").decode(errors="replace")
+    ]
     if texts and len(unsound) <= len(texts) / 2:
         place = table.place(unsound[0]) if unsound else table.name
-        raise InputError(
-            f"{place}: damaged bytes, or text in another encoding, in a file that is otherwise UTF-8; "
-            + (f"mend that line, or {SAVE_AS_UTF8}" if unsound else "--encoding utf-8 names the line to mend")
-        )
+        remedy = f"mend that line, or {SAVE_AS_UTF8}" if unsound else "--encoding utf-8 names the line to mend"
+        raise InputError(f"{place}: damaged bytes, or another encoding, in a file that is otherwise UTF-8; {remedy}")
 
 
 def _refuse_columns_without_text(table: Table) -> None:
@@ -63,8 +51,7 @@ def _refuse_columns_without_text(table: Table) -> None:
 
 def refuse_empty_questions(table: Table) -> None:
     """For training pairs. A few empty questions do no harm, but many mean that text was lost."""
-    pairs = zip(table["first"], table["second"], strict=True)
-    empty = [row for row, pair in enumerate(pairs) if not all(map(str.strip, pair))]
+    empty = [row for row in range(len(table)) if not (table["first"][row].strip() and table["second"][row].strip())]
     if len(empty) >= _FEW_ROWS and len(empty) > _MOST_DAMAGED_SHARE * len(table):
         raise table.error(
             empty[0],
@@ -76,13 +63,13 @@ def refuse_empty_questions(table: Table) -> None:
 def sound_questions(table: Table) -> tuple[list[str], list[str]]:
     _refuse_columns_without_text(table)
     given = list(zip(table["first"], table["second"], strict=True))
-    _refuse_damaged_utf8(table, given)
-    repaired = {text: better for text in {*table["first"], *table["second"]} if (better := _repair(text)) != text}
-
-    def has_lost_letters(text: str) -> bool:
-        return "\ufffd" in repaired.get(text, "") or bool(_LOST_LETTERS.search(text))
-
-    lost = [row for row, pair in enumerate(given) if any(map(has_lost_letters, pair))]
+    if not table.encoding.startswith("utf"):
+        _refuse_damaged_utf8(table, given)
+    texts = {text for pair in given for text in pair if not text.isascii()}
+    repaired = {text: better for text in texts if (better := _repair(text)) != text}
+    first, second = ([repaired.get(text, text) for text in table[role]] for role in ("first", "second"))
+    broken = {text for text, better in repaired.items() if "\ufffd" in better}
+    lost = [row for row, pair in enumerate(given) if any(text in broken or _LOST_LETTERS.search(text) for text in pair)]
     if len(lost) > _MOST_DAMAGED_SHARE * len(table):
         cause = "UTF-8 was read as Latin-1 or a Windows code page, and letters were lost"
         if repaired.keys().isdisjoint(given[lost[0]]):
@@ -90,9 +77,8 @@ def sound_questions(table: Table) -> tuple[list[str], list[str]]:
         raise table.error(lost[0], f"{cause}; {SAVE_AS_UTF8}")
     if lost:
         log.warning(f"{table.place(lost[0])}: {len(lost):,} row(s) seem to have lost their letters")
-    if whole := sum("\ufffd" not in text for text in repaired.values()):
+    if whole := len(repaired) - len(broken):
         log.warning(f"{table.name}: {whole:,} text(s) in UTF-8 had once been read as a code page, and were repaired")
     if run := [row for row, pair in enumerate(given) if _FORMULA_ERRORS.intersection(pair)]:
         log.warning(f"{table.place(run[0])}: in {len(run):,} row(s) a spreadsheet ran a question as a formula")
-    first, second = ([repaired.get(text, text) for text in table[role]] for role in ("first", "second"))
     return first, second

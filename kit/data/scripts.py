@@ -14,15 +14,18 @@ from kit.data.text import word_text
 
 _MOST_PAIRS = 2000
 _FEWEST_CHARACTERS = 20
-_EMPTY, _SIGNS = "empty", "digits and signs"
+_SHOWN_CHARACTERS = 70
+_EMPTY, _ESCAPED, _SIGNS = "empty", "escaped", "digits and signs"
 _LONGEST_FORMULA = 15
-_CAUSES = {
+_FEWEST_PAIRS = 10  # In fewer, an empty text, an escape or a rare letter may be what was meant.
+_ESCAPES = {
     r"\\u[0-9a-fA-F]{4}|\\x[0-9a-f]{2}": "has escapes such as \\u0645 in place of letters; export it without them",
     r"&#x?[0-9a-fA-F]+;|&[A-Za-z]{4,6};": "has HTML entities such as &#1605; for letters; export it without them",
-    r"(%[0-9A-F]{2}){2}": "has URL escapes such as %D9%85 in place of letters; export it without them",
-    r"\w[?\ufffd]\w": f"has lost letters, which became question marks; {SAVE_AS_UTF8}",
-    r"^ \| | \| $": "has empty questions; if cells were merged, repeat the question in each row",
+    r"(%[0-9A-F]{2}){2}|%20\w+%20": "has URL escapes such as %D9%85 in place of letters; export it without them",
+    r"[a-z]\?[a-z]|\ufffd": f"has lost letters, which became question marks; {SAVE_AS_UTF8}",
 }
+_ANY_ESCAPE = re.compile("|".join(_ESCAPES))
+_CAUSES = _ESCAPES | {r"^ \| | \| $": "has empty questions; if cells were merged, repeat the question in each row"}
 
 
 @cache
@@ -53,6 +56,8 @@ class _Sample:
         self.rows = list(zip(pairs.first[::step], pairs.second[::step], strict=True))
         texts = [[word_text(text[:200]) or text.strip() for text in row] for row in self.rows]
         self.scripts = [set(map(_main_script, row)) - {None} for row in texts]
+        for scripts, row in zip(self.scripts, self.rows, strict=True):
+            scripts.update(_ESCAPED for text in row if _ANY_ESCAPE.search(text[:_SHOWN_CHARACTERS]))
         self.characters = [set("".join(row)) for row in texts]
         counts = Counter("".join(text for row in texts for text in row))
         self.frequencies = _shares(counts, counts.total())
@@ -64,7 +69,7 @@ class _Sample:
     def line(self, sets: list[set], wanted: Set) -> str:
         """The first pair whose set has one of the wanted items."""
         row = next((row for row, items in zip(self.rows, sets, strict=True) if items & wanted), self.rows[0])
-        return " | ".join(text.strip()[:70] for text in row)
+        return " | ".join(text.strip()[:_SHOWN_CHARACTERS] for text in row)
 
 
 def _other_script(train: _Sample, test: _Sample) -> tuple[str, str] | None:
@@ -72,9 +77,11 @@ def _other_script(train: _Sample, test: _Sample) -> tuple[str, str] | None:
     usual, found = train.shares(train.scripts), test.shares(test.scripts)
     least = 0.1 + 0.8 / len(test.rows) ** 0.5  # A small file must show it plainly.
     foreign = {script for script, share in found.items() if share > max(least, 10 * usual[script])}
-    if not foreign or (foreign == {_EMPTY} and len(test.rows) < 10):
+    if not foreign or (foreign <= {_EMPTY, _ESCAPED} and len(test.rows) < _FEWEST_PAIRS):
         return None
-    return train.line(train.scripts, {max(usual, key=usual.__getitem__)}), test.line(test.scripts, foreign)
+    return train.line(train.scripts, {max(usual, key=usual.__getitem__)}), test.line(
+        test.scripts, foreign & {_ESCAPED} or foreign
+    )
 
 
 def _lacking_letters(train: _Sample, test: _Sample) -> dict[str, float]:
@@ -105,11 +112,22 @@ def _other_letters(train: _Sample, test: _Sample) -> tuple[str, str] | None:
     return train.line(train.characters, lacking.keys()), test.line(test.characters, novel)
 
 
+def _new_letters(train: _Sample, test: _Sample) -> tuple[str, str] | None:
+    """A line of each, if most test pairs have letters that the training pairs lack, as when those have lost theirs."""
+    usual, found = train.shares(train.characters), test.shares(test.characters)
+    new = {one for one, share in found.items() if share > max(0.15, 30 * usual[one])}
+    new = {one for one in new if not one.isascii() and _script(one) not in (_SIGNS, "CJK", "HANGUL")}
+    with_new = sum(bool(new & characters) for characters in test.characters) / len(test.rows)
+    if len(new) < 2 or with_new < 0.6 or len(test.rows) < _FEWEST_PAIRS:
+        return None
+    return train.line(train.scripts, {_ESCAPED}), test.line(test.characters, new)
+
+
 def check_same_script(train: Pairs, test: Pairs, train_name: str, test_name: str) -> None:
     if not len(train) or sum(map(len, [*test.first, *test.second])) < _FEWEST_CHARACTERS:
         return
     samples = _Sample(train), _Sample(test)
-    if not (lines := _other_script(*samples) or _other_letters(*samples)):
+    if not (lines := _other_script(*samples) or _other_letters(*samples) or _new_letters(*samples)):
         return
     causes = [
         f"{name} {cause}"

@@ -68,6 +68,23 @@ def test_a_damaged_training_file_and_a_partly_damaged_test_file_are_refused():
         check_same_script(sound, Pairs([""] * 150, sound.second), "train", "test")
 
 
+@pytest.mark.parametrize("language", ["turkish", "french"])
+def test_a_training_file_that_lost_only_its_accented_letters_is_refused(language):
+    sound = pairs(language, 150)
+    with pytest.raises(InputError, match="train has escapes"):
+        check_same_script(sound.map_text(misread("unicode_escape", "ascii")), sound, "train", "test")
+    with pytest.raises(InputError, match="--any-script"):
+        check_same_script(sound.map_text(unaccented), sound, "train", "test")
+
+
+def test_escapes_are_seen_in_english_too_but_a_few_pairs_may_be_about_them():
+    sound = pairs("english", 150)
+    with pytest.raises(InputError, match="test has URL escapes"):
+        check_same_script(sound, sound.map_text(quote), "train", "test")
+    check_same_script(sound, Pairs([r"What is \x00 in C?"], ["Is Pokémon in São Paulo?"]), "train", "test")
+    check_same_script(sound, Pairs(["Is Pokémon 100% free?"] * 150, sound.second), "train", "test")
+
+
 @pytest.mark.parametrize("language", WORDS)
 def test_sound_test_pairs_of_any_number_pass(language):
     train, other = pairs(language, 100), pairs("russian" if language == "english" else "english", 100)

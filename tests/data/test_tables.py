@@ -90,6 +90,8 @@ SAME = {name: write(ROWS) for name, write in FORMS.items()} | {
     **{page: text().encode(page) for page in ("cp1256", "iso8859-6")},
     "mojibake": text().encode().decode("latin-1").encode(),
     "arabic mojibake": text().encode().decode("cp1256").encode(),
+    "arabic mojibake, twice": text().encode().decode("cp1256").encode().decode("cp1256").encode(),
+    "gzip, twice": gzip.compress(gzip.compress(text().encode())),
     "unquoted tabs": "\n".join("\t".join(map(str, row)) for row in [HEADER, *ROWS]).encode(),
     "words": labelled("Duplicate", "not_duplicate", "TRUE"),
     "arabic labels": labelled("نعم", "٠", "\u200f١"),
@@ -119,6 +121,11 @@ def test_guesses_are_said_in_one_line_and_flags_override_them(read, capsys):
     assert read(content, encoding="latin-1")[0][0] == ROWS[0][0].encode("cp1256").decode("latin-1")
     odd = text([(*row[:2], "ab"[row[2]]) for row in ROWS], ("x", "y", "z"), delimiter="~")
     assert read(odd, separator="~", first_column="x", second_column="y", label_column="z", positive_label="b") == ROWS
+
+
+def test_skipping_is_not_advised_where_most_rows_are_bad(read):
+    with pytest.raises(InputError, match=r"line 2: has 4 fields.*Most rows are bad$"):
+        read("q1,q2,label\na,b,c,1\nd,e,f,0\ng,h,1\n")
 
 
 def test_western_code_page_is_not_taken_for_arabic(read):

@@ -3,12 +3,11 @@
 from kit.data.tables import columns
 from kit.data.tables.columns import Column
 from kit.data.tables.reader import read_table
-from kit.data.tables.sources import Frame, TableSource, as_table, as_tables, files_on_disk
+from kit.data.tables.sources import TableSource, as_table, as_tables, files_on_disk
 from kit.data.tables.table import ReadOptions, Table
 
 __all__ = [
     "Column",
-    "Frame",
     "ReadOptions",
     "Table",
     "TableSource",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from kit.data.tables import limits
@@ -83,7 +84,7 @@ def text_rows(header: Header, rows: Values) -> Iterator[Row]:
 
 def first_text_rows(rows: Values) -> FirstRows:
     start = []
-    for _, (line, values) in zip(range(SEARCHED_ROWS), rows, strict=False):
+    for line, values in islice(rows, SEARCHED_ROWS):
         width = max((at + 1 for at, value in enumerate(values) if value is not None), default=0)
         start.append((line, [cell_text(value)[:200] for value in values[:width]]))
     return start

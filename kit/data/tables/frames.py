@@ -23,24 +23,19 @@ def header_among(request: Request, titles: list[str], *, has_index: bool = False
 
 
 def read_columns(
-    request: Request,
-    titles: list[str],
-    column: Callable[[int], Iterable[Any]],
-    index: Iterable[Any] | None = None,
-    *,
-    in_python: bool = False,
+    request: Request, titles: list[str], column: Callable[[int], Iterable[Any]], index: Iterable[Any] | None
 ) -> Table:
     """`column` gives the values at a position, and is asked only for those that are used."""
     if not (header := header_among(request, titles, has_index=index is not None)):
-        raise InputError(f"{request.name} has {missing_columns(request, titles, in_python=in_python)}")
+        raise InputError(f"{request.name} has {missing_columns(request, titles)}")
     shift = len(header.titles) - len(titles)
     values = zip(*(index or () if at < shift else column(at - shift) for at in header.kept), strict=True)
-    if in_python:
+    if request.in_python:
         return collect(request, header, _complete_rows(header, enumerate(values)), ", iloc")
     return collect(request, header, text_rows(header, enumerate(values, 1)), " row")
 
 
-def read_frame(request: Request, frame: Any, *, in_python: bool = False) -> Table:
+def read_frame(request: Request, frame: Any) -> Table:
     limits.check_rows(request.name, len(frame))
     if has_named_index := any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
@@ -49,8 +44,7 @@ def read_frame(request: Request, frame: Any, *, in_python: bool = False) -> Tabl
         values = frame.iloc[:, position]
         return values.astype(object).where(values.notna(), None).tolist()
 
-    index = None if has_named_index else iter(frame.index)
-    return read_columns(request, list(map(str, frame.columns)), column, index, in_python=in_python)
+    return read_columns(request, list(map(str, frame.columns)), column, None if has_named_index else iter(frame.index))
 
 
 def _complete_rows(header: Header, rows: Values) -> Iterator[Row]:

@@ -172,15 +172,14 @@ def _positions_to_try(request: Request, rows: FirstRows) -> str:
     return " ".join(f"--{column.role}-column {chosen[column.role] + 1}" for column in request.required)
 
 
-def missing_columns(request: Request, cells: Sequence[str], *, in_python: bool = False) -> str:
+def missing_columns(request: Request, cells: Sequence[str]) -> str:
     matches = _matches(request, cells)
     missing = [column for column in request.required if column.role not in matches]
     names = ", ".join(request.options.column_for(column.role) or column.names[0] for column in missing)
     found = ", ".join(cell[:30] for cell in cells[:10]) + (f" and {len(cells) - 10:,} more" if cells[10:] else "")
-    flags = [
-        f"{column.role}_column" if in_python else f"--{column.role}-column" for column in missing if column.has_flag
-    ]
-    way = f", or name yours with {' and '.join(flags)}{' in read=ReadOptions' * in_python}" if flags else ""
+    spelling = "{}_column in read=ReadOptions" if request.in_python else "--{}-column"
+    flags = " and ".join(spelling.format(column.role) for column in missing if column.has_flag)
+    way = f", or name yours with {flags}" if flags else ""
     return f"no column for {names}; found {found or 'none'}. Use these names{way}"
 
 

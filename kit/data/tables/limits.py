@@ -10,12 +10,12 @@ MOST_LINE_BYTES = 16 << 20
 # The readers of these two build every value, used or not, and a few bytes can stand for one.
 MOST_JSON_VALUES = 25_000_000
 MOST_WORKBOOK_VALUES = 10_000_000
-_REMEDY = "split it or use a sample"
+REMEDY = "split it or use a sample"
 
 
 def check_size(name: str, size: int, verb: str = "is") -> None:
     if size > MOST_BYTES:
-        raise InputError(f"{name} {verb} more than the limit of {MOST_BYTES >> 20:,} MiB; {_REMEDY}")
+        raise InputError(f"{name} {verb} more than the limit of {MOST_BYTES >> 20:,} MiB; {REMEDY}")
 
 
 def check_rows(name: str, rows: int) -> None:
@@ -24,7 +24,7 @@ def check_rows(name: str, rows: int) -> None:
 
 def check_count(name: str, count: int, most: int, things: str) -> None:
     if count > most:
-        raise InputError(f"{name} has more than the limit of {most:,} {things}; {_REMEDY}")
+        raise InputError(f"{name} has more than the limit of {most:,} {things}; {REMEDY}")
 
 
 def cell_too_long(place: str) -> InputError:
@@ -32,7 +32,3 @@ def cell_too_long(place: str) -> InputError:
         f"{place}: a field is longer than the limit of {MOST_CELL_CHARACTERS:,} characters; "
         "shorten it, or close the quote that opens there"
     )
-
-
-def out_of_memory(name: str) -> InputError:
-    return InputError(f"{name} unpacks to more than the limit of this process's memory; {_REMEDY}")

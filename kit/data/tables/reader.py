@@ -1,14 +1,12 @@
 """From a path, its shards or a frame to a checked table."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from kit.core.console import log
 from kit.core.failures import InputError
-from kit.data.tables import limits
 from kit.data.tables.arrow import read_dataset, read_parquet
 from kit.data.tables.collecting import check_limits
 from kit.data.tables.columns import Column, header_key
@@ -16,9 +14,10 @@ from kit.data.tables.decoding import decode
 from kit.data.tables.delimited import read_delimited
 from kit.data.tables.frames import read_frame
 from kit.data.tables.json_tables import JSON_START, read_json_table
+from kit.data.tables.limits import REMEDY
 from kit.data.tables.request import Request
 from kit.data.tables.shards import complete_shards
-from kit.data.tables.sources import Frame, TableSource
+from kit.data.tables.sources import TableSource
 from kit.data.tables.table import BadRow, ReadOptions, Table
 from kit.data.tables.unpack import ARROW, PARQUET, ZIP, read_bytes
 from kit.data.tables.workbooks import read_workbook
@@ -30,9 +29,9 @@ _NOT_TABLES = {
     b"version https://git-lfs": "a Git LFS pointer, not the table; run `git lfs pull`",
     b".{257}ustar": "a tar archive; unpack it with `tar xf`, and give its files",
     b"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive; unpack it, and give its files",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)": "a web page; sign in and download the file again",
 }
 _FENCE_OPENS = re.compile(r"\A(\s*)```\w*")
-_WEB_PAGE = re.compile(r"\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)
 
 
 def read_table(
@@ -46,23 +45,19 @@ def read_table(
     skip_bad_rows: bool = False,
 ) -> Table:
     """Read the wanted columns, and up to `spare` others, and say in one line what had to be guessed."""
-    request = Request(str(source), wanted, options or ReadOptions(), spare, skip_bad_rows)
+    request = Request(str(source), wanted, options or ReadOptions(), spare, skip_bad_rows, not isinstance(source, Path))
     try:
-        if isinstance(source, Frame):
-            table = read_frame(request, source.data, in_python=True)
-        else:
-            table = _read_shards(request, source)
+        table = _read_shards(request, source) if isinstance(source, Path) else read_frame(request, source.data)
     except UnicodeError as error:
         raise InputError(f"{source}: a cell holds damaged text ({error}); mend it, or export it again") from None
     except MemoryError:
-        raise limits.out_of_memory(request.name) from None
+        raise InputError(f"{source} unpacks to more than the limit of this process's memory; {REMEDY}") from None
+    if table.bad_rows > len(table):
+        raise InputError(f"{table.first_fault}. Most rows are bad")
     if table.bad_rows and not skip_bad_rows:
         raise BadRow(table.first_fault)
-    if table.bad_rows > len(table):
-        raise InputError(f"{table.first_fault}. Most rows are bad, which is more than --skip-bad-rows leaves out")
     if not len(table) and not allow_empty:
-        frame = isinstance(source, Frame)
-        raise InputError(f"{source} has {'no rows' if frame else 'a header but no rows; check that it is complete'}")
+        raise InputError(f"{source} has a header but no rows; check that it is complete")
     guesses = dict.fromkeys([*request.guesses, *_renamed_columns(request, table)])
     if guesses and not quiet:
         log.info(f"{source}: read with {'; '.join(guesses)}")
@@ -103,10 +98,14 @@ def _read_shards(request: Request, source: Path) -> Table:
 
 
 def _read_file(request: Request, path: Path) -> Table:
-    with _as_damage(path):
+    try:
         content = read_bytes(path)
         if read := _BINARY_READERS.get(content[:4]):
             return read(request, content)
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # The libraries pass on whatever their decompressors and parsers raise.
+        raise InputError(f"{path} cannot be read ({error}); if it is cut off or damaged, fetch it again") from None
     for magic, what in _NOT_TABLES.items():
         if re.match(magic, content, re.DOTALL):
             raise InputError(f"{path} is {what}")
@@ -114,20 +113,8 @@ def _read_file(request: Request, path: Path) -> Table:
     del content
     if encoding != "utf-8" and not request.options.encoding:
         request.guesses.append(f"encoding {encoding} (--encoding)")
-    if _WEB_PAGE.match(text):
-        raise InputError(f"{path} is a web page, not a table; sign in with a browser and download the file again")
     if _FENCE_OPENS.match(text):
         # Text copied from a chat window. The fence's lines stay, empty, so that line numbers still hold.
         text = _FENCE_OPENS.sub(r"\1", text.rstrip().removesuffix("```"), count=1)
         request.guesses.append("a Markdown code fence removed")
     return replace((read_json_table if JSON_START.match(text) else read_delimited)(request, text), encoding=encoding)
-
-
-@contextmanager
-def _as_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError, ImportError):
-        raise
-    except Exception as error:  # The libraries pass on whatever their decompressors and parsers raise.
-        raise InputError(f"{path} cannot be read ({error}); if it is cut off or damaged, fetch it again") from None

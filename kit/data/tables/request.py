@@ -16,6 +16,7 @@ class Request:
     options: ReadOptions
     spare: int = 0
     skips_bad_rows: bool = False
+    in_python: bool = False  # The table is a caller's DataFrame.
     guesses: list[str] = field(default_factory=list)
 
     @property

@@ -47,8 +47,5 @@ def as_tables(values: Any, name: str) -> list[TableSource]:
 
 def files_on_disk(source: TableSource) -> list[Path]:
     """The files that hold the table: its own, its shards, or its zip. None for a frame, or for a file that is gone."""
-    return (
-        []
-        if isinstance(source, Frame)
-        else list(filter(Path.is_file, dict.fromkeys(map(file_on_disk, shards_of(source)))))
-    )
+    shards = shards_of(source) if isinstance(source, Path) else []
+    return list(filter(Path.is_file, dict.fromkeys(map(file_on_disk, shards))))

@@ -51,11 +51,6 @@ class BadRow(InputError):
     """A fault of one row, without which the table might be sound."""
 
 
-def cell_fault(title: str, cell: str, column: Column) -> str:
-    shown = f'"{cell[:80]}"' if cell.strip() else 'empty ("")'
-    return f"{title or column.role} is {shown}; expected {column.expected}"
-
-
 @dataclass
 class Table:
     """The used columns as text, by their position in `header`. `found` maps a role to its column."""
@@ -107,25 +102,25 @@ class Table:
         return InputError(f"{self.place(row)}: {message}")
 
     def parse(self, role: str) -> list[Any]:
-        column = self.found[role][1]
-        parse = cache(column.parse) if role == "label" else column.parse
+        parse, expected = self.found[role][1].parse, self.found[role][1].expected
+        parse = cache(parse) if role == "label" else parse
         values: list[Any] = []
         for cell in self[role]:
             try:
                 values.append(parse(cell))
             except ValueError:
-                raise BadRow(f"{self.place(len(values))}: {cell_fault(self.title(role), cell, column)}") from None
+                shown = f'"{cell[:80]}"' if cell.strip() else 'empty ("")'
+                raise self.error(len(values), f"{self.title(role) or role} is {shown}; expected {expected}") from None
         return values
 
     def ids(self) -> list[str]:
         ids = self.parse("id")
-        if len(set(ids)) < len(ids):
-            first_row: dict[str, int] = {}
-            for row, value in enumerate(ids):
-                if (earlier := first_row.setdefault(value, row)) != row:
-                    other = self.place(earlier).removeprefix(f"{self.name} ").removeprefix(f"{self.name}, ")
-                    remedy = ROUNDED if is_rounded_id(value) else "ids must be unique"
-                    raise self.error(row, f"the id {value!r} is also on {other}; {remedy}")
+        first_row: dict[str, int] = {}
+        for row, value in enumerate(ids):
+            if (earlier := first_row.setdefault(value, row)) != row:
+                other = self.place(earlier).removeprefix(f"{self.name} ").removeprefix(f"{self.name}, ")
+                remedy = ROUNDED if is_rounded_id(value) else "ids must be unique"
+                raise self.error(row, f"the id {value!r} is also on {other}; {remedy}")
         return ids
 
     def order_of(self, expected: Sequence[str], described: str) -> list[int]:

@@ -54,9 +54,9 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
         if member:
             raise InputError(f"{path}: no such file")
         stream.seek(0)
-        # xopen trusts a suffix before the content, and a browser leaves .gz on a file that it has unpacked.
+        # xopen trusts a suffix before the content. A browser leaves .gz on what it unpacks; a server may pack it twice.
         getattr(stream, "raw", stream).name = ""
-        yield stack.enter_context(xopen(stream, "rb", threads=0))
+        yield stack.enter_context(xopen(stack.enter_context(xopen(stream, "rb", threads=0)), "rb", threads=0))
 
 
 def _choose_member(path: Path, archive: zipfile.ZipFile, member: str | None) -> str:
