@@ -111,7 +111,7 @@ def test_is_repeatable_and_blind_to_its_held_out_labels(runs):
 
 def test_saved_weights_give_the_stored_predictions(runs):
     run, root = runs[0], runs[0].workspace.root
-    api.predict(run.key.name, root / "data/test.csv", out=root / "out.csv", force=True, workspace=root)
+    api.predict(run.key.name, root / "data/test.csv", out=root / "out.csv", workspace=root)
     stored = pd.read_csv(run.folder / "test.csv").drop(columns="id")
     assert pd.read_csv(root / "out.csv")[stored.columns].to_numpy() == pytest.approx(stored.to_numpy(), abs=1e-5)
     assert {file.suffix for file in (run.folder / "weights").iterdir()} <= {".json", ".safetensors", ".txt"}
