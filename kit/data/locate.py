@@ -19,6 +19,7 @@ _NAMES = {
     "sample-submission": r"(sample|example)[-_ ]?(submission|solution)s?|submission[-_ ]?(sample|example|format)",
 }
 _OTHER_ARCHIVE = re.compile(r"\.(tar(\.\w+)?|tgz|7z|rar)$", re.IGNORECASE)
+_NAME_THEM = "leave out --data, and name the files with --train and --test (and any --sample-submission)"
 _MOUNTS = ("competitions", "datasets", "notebooks", "models")
 WAYS_TO_GET_DATA = (
     "Put train.csv and test.csv in data/ or name their folder with --data; "
@@ -53,7 +54,7 @@ def _named(paths: list[Path], kind: str) -> Path | None:
     matches = [path for path, table in tables.items() if path == table] or list(dict.fromkeys(tables.values()))
     matches = [path for path in matches if not (path.suffix and path.with_suffix("") in matches)]
     if len(matches) > 1:
-        raise InputError(f"{' and '.join(map(str, matches))} could each be the {kind} file; name one with --{kind}")
+        raise InputError(f"{' and '.join(map(str, matches))} could each be the {kind} file; keep one, or {_NAME_THEM}")
     return matches[0] if matches else None
 
 
@@ -90,11 +91,9 @@ def require_files_in(place: Path) -> CompetitionFiles:
     if found := files_in(place, _DEPTH):
         return found
     if packed := [path for path in (place, *_listing(place)) if _OTHER_ARCHIVE.search(path.name) and path.is_file()]:
-        raise InputError(
-            f"{packed[0]} is a tar, 7z or RAR archive; unpack it, as with `tar xf`, and give its folder to --data"
-        )
+        raise InputError(f"{packed[0]} is a tar, 7z or RAR archive; unpack it (`tar xf`) and give --data its folder")
     missing = [f"{kind}.csv" for kind in ("train", "test") if not _named(_listing(place), kind)]
-    raise InputError(f"{place} has no {' and no '.join(missing)}; name the files with --train and --test")
+    raise InputError(f"{place} has no {' and no '.join(missing)}; {_NAME_THEM}")
 
 
 def discover(data_folder: Path) -> CompetitionFiles | None:

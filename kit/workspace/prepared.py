@@ -324,6 +324,7 @@ def describe_source(workspace: Workspace, source: TableSource) -> dict[str, str]
     """A file inside the workspace is recorded relative to it, so that the workspace can be moved."""
     if not isinstance(source, Path) or not (files := files_on_disk(source)):
         return None
+    limits.check_size(str(source), max(file.stat().st_size for file in files))  # Before the time goes on hashing it.
     absolute, root = source.absolute(), workspace.root.absolute()
     place = absolute.relative_to(root) if absolute.is_relative_to(root) else absolute
     return {"path": str(place), "sha256": hash_files(*files)}

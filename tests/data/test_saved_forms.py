@@ -202,18 +202,9 @@ def test_predict_refuses_other_letters_unless_told(data, cli, refused):
     assert len((data / "p.csv").read_text().splitlines()) == 13
 
 
-def two_sheets(path):
-    book = openpyxl.Workbook()
-    for sheet, rows in ((book.active, ROWS[:4]), (book.create_sheet("all"), ROWS)):
-        for row in [HEADER, *rows]:
-            sheet.append(row)
-    book.save(path)
-
-
 @pytest.mark.parametrize(
     ("save", "advice", "options"),
     [
-        (two_sheets, "--sheet", {"sheet": "all"}),
         (
             lambda path: write(path, ROWS, header=["a", "b", "label"]),
             "--first-column",
@@ -232,6 +223,35 @@ def test_a_file_reads_with_the_flag_that_its_refusal_names(tmp_path, save, advic
     with pytest.raises(InputError, match=advice):
         read(path)
     assert [(first.lstrip('"'), *rest) for first, *rest in read(path, **options)] == ROWS
+
+
+def save_sheets(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in [HEADER[: len(rows[0])], *rows]:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_the_sheet_flag_spares_the_other_file_and_one_workbook_may_hold_both(here, tmp_path, cli, refused):
+    train = save_sheets(tmp_path / "a.xlsx", draft=ROWS[:4], final=ROWS)
+    files = ["--folds", 2, "--train", train, "--test", save_sheets(tmp_path / "b.xlsx", Sheet1=EXPECTED[1])]
+    assert "--sheet" in refused("prepare", *files)
+    cli("prepare", *files, "--sheet", "final")
+    assert prepared_texts() == EXPECTED
+    both = save_sheets(tmp_path / "both.xlsx", Train=ROWS, Test=EXPECTED[1])
+    cli("prepare", "--folds", 2, "--train", both, "--test", both, "--force")
+    assert prepared_texts() == EXPECTED
+
+
+def test_two_training_files_are_refused_until_one_is_named(data, cli, refused):
+    write(data / "train.tsv", ROWS[:8], delimiter="\t")
+    assert "with --train and --test" in refused("prepare", "--data", data)
+    cli("prepare", "--folds", 2, "--train", data / "train.csv", "--test", data / "test.csv")
+    assert prepared_texts() == EXPECTED
 
 
 def test_damage_outside_the_questions_is_found_by_the_advised_flag(tmp_path):

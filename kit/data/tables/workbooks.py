@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from kit.core.console import some
 from kit.core.failures import InputError, unknown
 from kit.data.tables import limits
 from kit.data.tables.collecting import Values, first_text_rows, read_grid
@@ -76,18 +77,18 @@ def _rows(name: str, sheet: Any, merged_until: dict[tuple[int, int], int], width
 
 
 def _choose_sheet(request: Request, sheets: dict[str, Any]) -> Any:
+    if len(sheets) == 1:  # --sheet may be meant for another file.
+        return next(iter(sheets.values()))
     if chosen := request.options.sheet:
         if chosen not in sheets:
             raise unknown(f"sheet of {request.name}:", chosen, sheets)
         return sheets[chosen]
-    if len(sheets) == 1:
-        return next(iter(sheets.values()))
-    unheard = replace(request, guesses=[])
+    unheard, roles = replace(request, guesses=[]), [column.role for column in request.required]
     starts = {title: first_text_rows(_rows(request.name, sheet, {}, None)) for title, sheet in sheets.items()}
-    if len(fitting := [title for title, start in starts.items() if find_header(unheard, start)]) > 1:
-        raise InputError(
-            f"{request.name}: the sheets {', '.join(fitting)} all have these columns; choose one with --sheet"
-        )
+    fitting = [title for title, start in starts.items() if find_header(unheard, start)]
+    part = "train" if "label" in roles else "test"  # One workbook may hold both, and one flag cannot name two sheets.
+    if len(fitting := [title for title in fitting if title.lower() == part and "first" in roles] or fitting) > 1:
+        raise InputError(f"{request.name}: the sheets {some(fitting)} all have these columns; choose one with --sheet")
     title = next(iter(fitting or sheets))
     request.guesses.append(f"sheet {title!r} (--sheet)")
     return sheets[title]
