@@ -68,9 +68,9 @@ class Parser(argparse.ArgumentParser):
 
     def add_reading(self, *roles: str) -> None:
         group = self.add_argument_group("reading tables (worked out from the file when not given)")
-        group.add_argument("--encoding", help="such as utf-8, utf-16 or cp1256")
+        group.add_argument("--encoding", help="such as cp1256; it does not apply to Unicode files")
         group.add_argument("--separator", help="one character, or tab")
-        group.add_argument("--quoting", help="csv, or none if quotes are ordinary text")
+        group.add_argument("--quoting", help="csv, backslash, or none if quotes are ordinary text")
         group.add_argument("--sheet", help="a workbook's sheet")
         for role in roles:
             group.add_argument(f"--{role}-column", metavar="NAME", help=f"the header of the {role} column")
