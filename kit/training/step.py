@@ -14,7 +14,7 @@ from kit.training.loop_settings import LoopSettings
 
 def _new_optimizer(network: torch.nn.Module, settings: LoopSettings, device: torch.device) -> torch.optim.Optimizer:
     """A network may have `rate_shares`, which gives some of its weights a share of the learning rate."""
-    shares = getattr(network, "rate_shares", dict)()
+    shares: dict[torch.nn.Parameter, float] = getattr(network, "rate_shares", dict)()
     trained = [(weights, shares.get(weights, 1.0)) for weights in network.parameters() if weights.requires_grad]
     groups = [
         {
