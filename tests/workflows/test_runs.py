@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import toy_tasks
 import toys
 
 from kit import api
@@ -54,6 +55,17 @@ def test_a_few_different_decisions_are_noise_even_on_one_side(toy):
         add_seed(name, 0, accuracy)
         api.blend(name, method="mean", name=f"{name}-blend")
     assert "within noise: they decide 5 pair(s)" in api.runs("one-blend", "other-blend").notes[0]
+
+
+def test_groups_in_which_gains_and_losses_cancel_do_not_shrink_the_error(here):
+    toy_tasks.write_task(here / "data", "binary", columns=True)
+    api.prepare(folds=3, group_column="topic")
+    data, place = toys.prepared(), np.arange(180)
+    right = 0.2 + 0.6 * data.train.labels
+    # Each is wrong once in every group of seven, and the other in five more pairs.
+    for name, wrong in (("one", place % 7 == 0), ("other", (place % 7 == 1) | ((place % 7 == 2) & (place < 35)))):
+        toys.add_member(name, np.where(wrong, 1 - right, right), 0.2 + 0.6 * (np.arange(len(data.test)) % 2))
+    assert api.runs("one", "other").notes[0].endswith("within noise.")
 
 
 def test_blends_compare_with_members_and_with_each_other(trained):

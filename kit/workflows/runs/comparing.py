@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kit.blends.stored_predictions import StoredPredictions
-from kit.core.bootstrap import describe_difference
+from kit.core.bootstrap import Bootstrap, describe_difference
 from kit.core.failures import InputError
 from kit.core.metrics import METRICS
 from kit.members.member import load_member
@@ -20,9 +20,12 @@ def compare(stored: StoredPredictions, names: Sequence[str]) -> list[str]:
     if not len(shared := np.intersect1d(first.rows, second.rows)):
         raise InputError(f"{names[0]} and {names[1]} have no fold in common, so they cannot be compared")
     decided = first.predictions[shared], second.predictions[shared]
-    gap, error = prepared.bootstrap(shared).difference(
-        first.probabilities[shared], second.probabilities[shared], prepared.metric, decided
-    )
+    # A few large groups can make the error look smaller than that of independent pairs, so the larger one counts.
+    differences = [
+        bootstrap.difference(first.probabilities[shared], second.probabilities[shared], prepared.metric, decided)
+        for bootstrap in (prepared.bootstrap(shared), Bootstrap(prepared.train.labels[shared], np.arange(len(shared))))
+    ]
+    gap, error = max(differences, key=lambda difference: difference[1])
     direction = "" if METRICS[prepared.metric].higher_is_better else " (lower is better)"
     scope = f"{prepared.metric}{direction} on {len(shared):,} shared rows"
     difference = f"{scope}, {names[0]} minus {names[1]}: {gap:+.4f} (paired standard error {error:.4f})"
