@@ -50,7 +50,8 @@ class Result:
             notes.insert(0, f"The first {_ROWS_IN_A_NOTEBOOK} of {len(self.rows):,} rows; to_frame() has them all.")
         table = _html_table(self._notebook_rows()) if self.rows else ""
         text = escape(printable(as_python("\n".join(notes))))
-        style = "white-space:pre-wrap;font-family:monospace"  # Notes can hold a table that is aligned with spaces.
+        # Notes can hold a table that is aligned with spaces.
+        style = "white-space:pre-wrap;word-break:normal;font-family:monospace"
         # These classes stop a notebook from reading the text between two dollar signs as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}<pre style="{style}">{text}</pre></div>'
 
@@ -82,8 +83,8 @@ class BlendResult(FileResult):
 
 @dataclass(repr=False, kw_only=True)
 class ReportResult(FileResult):
-    """Shows the page itself in a notebook."""
+    """Shows the page itself in a notebook. Viewers that drop frames, such as GitHub's, still show the notes."""
 
     def _repr_html_(self) -> str:
-        page = escape(self.path.read_text(encoding="utf-8"))
-        return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:900px;border:0"></iframe>'
+        page, notes = escape(self.path.read_text(encoding="utf-8")), super()._repr_html_()
+        return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:900px;border:0"></iframe>{notes}'
