@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import toys
+from sklearn.gaussian_process.kernels import RationalQuadratic
 from sklearn.kernel_ridge import KernelRidge as StockRidge
 
 from kit import api
@@ -22,10 +23,11 @@ TARGETS = np.column_stack([np.sin(2 * ROWS[:, 0]), ROWS[:, 1] * ROWS[:, 2]])
 
 def stock_predictions(rows, targets, asked):
     mean = targets.mean(0)
-    return StockRidge(alpha=0.3, kernel="rbf", gamma=0.5).fit(rows, targets - mean).predict(asked) + mean
+    kernel = RationalQuadratic(length_scale=1.0, alpha=1.0)  # 1 / (1 + 0.5 d²)
+    return StockRidge(alpha=0.3, kernel=kernel).fit(rows, targets - mean).predict(asked) + mean
 
 
-@pytest.mark.parametrize(("landmarks", "tolerance"), [(200, 0.01), (120, 0.03)])
+@pytest.mark.parametrize(("landmarks", "tolerance"), [(200, 0.01), (120, 0.06)])
 def test_the_kernel_and_its_leave_one_out_predictions_are_scikit_learns(landmarks, tolerance):
     rows, targets, kernel = ROWS[:200], TARGETS[:200], KernelRidge.around(ROWS[:landmarks], 0.5)
     if landmarks == len(rows):

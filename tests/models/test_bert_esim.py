@@ -27,7 +27,6 @@ from kit.models.states import reader as word_states
 from kit.models.states import store as state_store
 from kit.models.states.cache import StateCache
 from kit.models.states.reader import WordReader
-from kit.training import devices
 from kit.training.runtime import Runtime
 from kit.workspace.layout import Workspace
 

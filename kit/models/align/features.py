@@ -30,8 +30,9 @@ from kit.training.batching import sorted_batches
 Texts = tuple[str, ...]
 _WORDS_AT_ONCE = 4000
 _MOST_SHARED_BYTES = 1 << 30
-# The views whose vectors the kernel sees: the embeddings say which word it is, and the top layer what it means here.
-_UNMATCHED_VIEWS = [0, -1]
+# The embeddings say which word it is, and the top layer what it means here.
+_OUTER_VIEWS, _INNER_VIEWS, _REPLACED_VIEWS = [0, 3], [1, 2], [0, 2]
+_SPELLING = -2  # its channel
 _SHARPNESS = 20
 
 
@@ -55,6 +56,10 @@ class _Side(NamedTuple):
 
     def pooled(self, weights: torch.Tensor) -> torch.Tensor:
         return torch.einsum("tw,twvd->tvd", weights, self.states)
+
+    def picked(self, weights: torch.Tensor) -> torch.Tensor:
+        """A sum of words that is about as long for many as for one, and short where none has much weight."""
+        return self.pooled(weights / (weights.square().sum(1, keepdim=True) + 0.25).sqrt())
 
 
 def _cosines(one: _Side, other: _Side) -> torch.Tensor:
@@ -92,12 +97,24 @@ def _word_order(side: _Side, cosines: torch.Tensor) -> torch.Tensor:
 
 def _unmatched(side: _Side, cosines: torch.Tensor) -> torch.Tensor:
     """The sum of the states of the words that the other text lacks."""
-    weights = (1 - cosines[:, 0].amax(-1).clamp(min=0)) * side.mask
-    return side.pooled(weights / (weights.square().sum(1, keepdim=True) + 0.25).sqrt())
+    return side.picked((1 - cosines[:, 0].amax(-1).clamp(min=0)) * side.mask)
+
+
+def _replaced(side: _Side, cosines: torch.Tensor) -> torch.Tensor:
+    """The same for words that took another's place: both lack a match, and their neighbours match each other."""
+    same = cosines[:, [0, _SPELLING]].amax(1).clamp(min=0) ** 3
+    is_real = cosines[:, 0] > -1
+    unmatched = (1 - same.amax(-1, keepdim=True)) * (1 - same.amax(-2, keepdim=True)) * is_real
+    around = functional.pad(same, (1, 1, 1, 1))
+    return side.picked((unmatched * torch.maximum(around[:, :-2, :-2], around[:, 2:, 2:])).amax(-1))
 
 
 def _compare(sides: list[_Side], ordered: bool) -> tuple[torch.Tensor, list[torch.Tensor]]:
     """One encoder's alignment scores, and its blocks of vectors. Unless `ordered`, swapping a pair changes neither."""
+
+    def sided(one: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+        return torch.cat([one, other] if ordered else [torch.minimum(one, other), torch.maximum(one, other)], 1)
+
     first, second, *context = sides
     cosines = _cosines(first, second)
     both = [(first, cosines), (second, cosines.mT)]
@@ -112,12 +129,13 @@ def _compare(sides: list[_Side], ordered: bool) -> tuple[torch.Tensor, list[torc
             near = (means[place] * means[2]).sum(-1), _coverage(side, _cosines(side, *context))[:, :6]
             scores[place] = torch.cat([scores[place], *near], 1)
     alike = [functional.cosine_similarity(*vectors[:2], dim=-1, eps=0.01) for vectors in (means, topics, unmatched)]
-    (u, v), (only_u, only_v) = (mean[:, -1] for mean in means[:2]), (rest[:, _UNMATCHED_VIEWS] for rest in unmatched)
+    (u, v), (only_u, only_v) = (mean[:, -1] for mean in means[:2]), (rest[:, _OUTER_VIEWS] for rest in unmatched)
     blocks = [(u - v).abs(), u * v, only_u + only_v, (only_u - only_v).abs()]
     blocks += [v, only_u - only_v] if ordered else [u + v]
     blocks += [mean[:, -1] for mean in means[2:]]
-    sided = scores if ordered else [torch.minimum(*scores), torch.maximum(*scores)]
-    return torch.cat([*sided, *alike], 1), [block.flatten(1) for block in blocks]
+    blocks.append(sided(*(rest[:, _INNER_VIEWS] for rest in unmatched)))
+    blocks.append(sided(*(_replaced(*each)[:, _REPLACED_VIEWS] for each in both)))
+    return torch.cat([sided(*scores), *alike], 1), [block.flatten(1) for block in blocks]
 
 
 @lru_cache(maxsize=1)

@@ -1,4 +1,7 @@
-"""Kernel ridge regression with a Gaussian kernel: exact for a few thousand rows, and by Nyström's method beyond."""
+"""Kernel ridge regression by 1 / (1 + gamma d²): exact for a few thousand rows, and by Nyström's method beyond.
+
+That kernel is a mixture of Gaussians of all widths, and so suits more tasks than any one of them.
+"""
 
 from collections.abc import Iterable
 
@@ -26,10 +29,10 @@ class KernelRidge:
 
     def _kernel(self, rows: np.ndarray) -> np.ndarray:
         landmarks = self._landmarks()
-        kernel = (2 * self.gamma * rows) @ landmarks.T
-        kernel -= self.gamma * np.square(rows).sum(1)[:, None]
-        kernel -= self.gamma * np.square(landmarks).sum(1)
-        return np.exp(kernel, out=kernel)
+        kernel = (-2 * self.gamma * rows) @ landmarks.T
+        kernel += self.gamma * np.square(rows).sum(1)[:, None]
+        kernel += self.gamma * np.square(landmarks).sum(1) + 1
+        return np.reciprocal(kernel, out=kernel)
 
     def fit_exactly(self, targets: np.ndarray, penalty: float) -> np.ndarray:
         """The landmarks are all the rows. Returns leave-one-out predictions of the first rows."""

@@ -27,6 +27,7 @@ from kit.models.states.encoder import FrozenEncoder, StateSettings
 from kit.training.devices import choose_precision
 
 _PAIRS_AT_ONCE = 4000
+_PARTS_FOR_TREES = 25
 _MOST_DEVIATIONS = 4
 _PARTS = ("scaling", "kernel", "calibration", "forest")
 
@@ -35,10 +36,10 @@ _PARTS = ("scaling", "kernel", "calibration", "forest")
 class AlignSettings(StateSettings):
     checkpoint: str = setting("auto", "encoders, separated by commas; auto takes a MiniLM for the texts' language")
     score_weight: Positive = setting(2.0, "the weight of the alignment scores against one block of vectors")
-    gamma: Positive = setting(0.5, "how fast the kernel falls with distance")
-    penalty: Positive = setting(0.3, "the kernel's ridge penalty")
+    gamma: Positive = setting(1.0, "how fast the kernel falls with distance")
+    penalty: Positive = setting(0.1, "the kernel's ridge penalty")
     landmarks: Count = setting(4000, "the pairs that span the kernel; up to twice as many pairs, it is exact")
-    tree_share: Fraction = setting(0.2, "the trees' share in a prediction")
+    tree_share: Fraction = setting(0.3, "the trees' share in a prediction")
 
     def __post_init__(self) -> None:
         if not all(map(str.strip, self.checkpoint.split(","))):
@@ -63,8 +64,8 @@ class Align(ManagedModel):
     settings_type = AlignSettings
     search_space = {
         "score_weight": Range(1.0, 4.0, log=True),
-        "gamma": Range(0.15, 1.5, log=True),
-        "penalty": Range(0.03, 3.0, log=True),
+        "gamma": Range(0.3, 3.0, log=True),
+        "penalty": Range(0.02, 1.0, log=True),
         "tree_share": Range(0.0, 0.5),
     }
 
@@ -115,7 +116,8 @@ class Align(ManagedModel):
 
         def scaled_parts() -> Iterator[np.ndarray]:
             for rows in self._in_parts(pairs):
-                scores.append(rows[:, : widths[0]].copy())
+                if len(scores) < _PARTS_FOR_TREES:
+                    scores.append(rows[:, : widths[0]].copy())
                 yield self._scaled(rows)
 
         if is_exact:
