@@ -141,6 +141,7 @@ def _aravec(text: str) -> str:
 STEPS: dict[str, Step] = {
     "forms": _forms,
     "variants": lambda text: text.translate(_VARIANTS),
+    "madda": lambda text: text.replace("آ", "ا"),
     "turkish": _turkish,
     "case": _case,
     "signs": _signs,
@@ -183,12 +184,24 @@ def expand_steps(names: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(steps))
 
 
+def _is_turkish(questions: Sequence[str]) -> bool:
+    return sum("ı" in question or "İ" in question for question in questions) > len(questions) / 5
+
+
+def _madda_is_optional(questions: Sequence[str]) -> bool:
+    """Whether the questions are Arabic, not Persian or Urdu, and spell several words both with آ and with ا."""
+    if sum(bool(re.search("[ةأإ]", question)) for question in questions) < len(questions) / 3:
+        return False
+    words = set(re.findall(r"\w+", " ".join(questions).translate(_VARIANTS)))
+    return sum("آ" in word and STEPS["madda"](word) in words for word in words) > 2
+
+
 def steps_for(names: str, questions: Sequence[str]) -> tuple[str, ...]:
-    """As `expand_steps`, with `turkish` before `case` if the questions are Turkish: a word alone need not show it."""
-    steps = expand_steps(names)
-    if "case" in steps and sum("ı" in question or "İ" in question for question in questions) > len(questions) / 5:
-        place = steps.index("case")
-        steps = (*steps[:place], "turkish", *steps[place:])
+    """As `expand_steps`, with the steps that the questions' language needs: a word alone need not show it."""
+    steps = list(expand_steps(names))
+    for general, special, is_needed in (("case", "turkish", _is_turkish), ("variants", "madda", _madda_is_optional)):
+        if general in steps and is_needed(questions):
+            steps.insert(steps.index(general), special)
     return tuple(dict.fromkeys(steps))
 
 
@@ -230,7 +243,7 @@ word_text = lru_cache(maxsize=1 << 16)(TextSteps(CHAINS["words"]).__call__)
 
 
 def word_text_for(questions: Sequence[str]) -> Step:
-    """`word_text`, or its Turkish form if the questions are Turkish."""
+    """`word_text`, with the steps that the questions' language needs."""
     steps = steps_for("words", questions)
     return word_text if steps == CHAINS["words"] else lru_cache(maxsize=1 << 16)(TextSteps(steps).__call__)
 

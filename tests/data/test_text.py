@@ -84,6 +84,14 @@ def test_a_capital_i_is_folded_by_the_language_of_the_questions():
     assert steps_for("tokens", turkish) == expand_steps("tokens")
 
 
+def test_a_madda_is_dropped_only_in_arabic_that_is_spelt_both_ways():
+    arabic = ["ما أكبر دولة في آسيا؟", "ما أصغر دولة في اسيا؟", "أين آثار آلات الزراعة؟", "أين اثار الات الصيد؟"]
+    persian = ["آرد یا ارد؟", "آب یا اب؟", "آن یا ان؟"]
+    assert TextSteps(steps_for("words", arabic))("آسيا") == "اسيا"
+    for questions in (persian, arabic[::2], []):
+        assert TextSteps(steps_for("words", questions))("آرد") == "آرد"
+
+
 def test_countries_are_unified_as_whole_words_and_users_can_add_more(tmp_path):
     (tmp_path / "countries.csv").write_text("name,unified\nبلاد النيل,مصر\n")
     table = read_countries(tmp_path / "countries.csv")
