@@ -128,7 +128,7 @@ def _compare(sides: list[_Side], ordered: bool) -> tuple[torch.Tensor, list[torc
         for place, side in enumerate((first, second)):
             near = (means[place] * means[2]).sum(-1), _coverage(side, _cosines(side, *context))[:, :6]
             scores[place] = torch.cat([scores[place], *near], 1)
-    alike = [functional.cosine_similarity(*vectors[:2], dim=-1, eps=0.01) for vectors in (means, topics, unmatched)]
+    alike = [functional.cosine_similarity(u, v, dim=-1, eps=0.01) for u, v, *_ in (means, topics, unmatched)]
     (u, v), (only_u, only_v) = (mean[:, -1] for mean in means[:2]), (rest[:, _OUTER_VIEWS] for rest in unmatched)
     blocks = [(u - v).abs(), u * v, only_u + only_v, (only_u - only_v).abs()]
     blocks += [v, only_u - only_v] if ordered else [u + v]
@@ -197,7 +197,7 @@ class PairFeatures:
                 for (states, mask), words in zip(padded, spelt, strict=True)
             ]
             compared.append(_compare(sides, self.task.ordered))
-        strings = string_features(Pairs(*columns[:2]).map_text(word_text), self.task.ordered)
+        strings = string_features(Pairs(columns[0], columns[1]).map_text(word_text), self.task.ordered)
         scores = np.hstack([*(scores.numpy() for scores, _ in compared), strings])
         return [scores, *(block.numpy() for _, blocks in compared for block in blocks)]
 
