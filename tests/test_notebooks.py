@@ -40,7 +40,8 @@ def test_the_notebooks_hand_their_work_on(execute, tmp_path, checkpoint):
     inputs, train = tmp_path / "input", toys.easy_rows(180)
     train.append((train[1][1], train[1][0], 0))  # A mistake for the quick start to show.
     toys.write_competition(inputs / "nsurl-2019-task8", train, toys.easy_rows(31, seed=1))
-    shown = execute("quick-start", "quick", "BUDGET = '15s'")
+    # With one member trained beforehand, `auto` has something to blend however slow the machine is.
+    shown = execute("quick-start", "quick", "BUDGET = '15s'\nfrom kit import api\napi.train('lexical')")
     assert "<iframe sandbox" in shown
     assert "Next: api." in shown
     assert not [text for text in ("python -m kit.train", '"stderr"', "\\r", "%|") if text in shown]
