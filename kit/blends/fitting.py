@@ -78,6 +78,8 @@ class MethodComparison:
 
     def _choose(self, blends: Mapping[str, Blend]) -> str:
         if self.asked == "auto" and len(blends) > 1:
+            if "vote" in blends and len(self.shares("vote")) == 2:  # The better of two voters decides alone.
+                blends = {name: blend for name, blend in blends.items() if name != "vote"}
             return crossfit.choose(blends, self.bootstrap, self.inputs.metric, self._best_members_score)
         return list(blends)[-1]
 

@@ -61,7 +61,25 @@ class Screen:
                     f"The predictions of {seed} may not be out of fold, or its test file is not made like them: "
                     f"it is {ratio:.1f} times as far from {beside} on the test pairs as on the training pairs."
                 )
+        if np.ptp(labels) and self._has_false_lead(own, self._reference, scale.truth(labels)):
+            return (
+                f"The predictions of {seed} may not be out of fold: they are ahead of {beside} on the training pairs, "
+                "and its test predictions do not bear that out."
+            )
         return None
+
+    def _has_false_lead(self, own: Parts, reference: Parts, truth: np.ndarray) -> bool:
+        target = self.prepared.task.target
+        unscaled = target.unscaled(reference[0]), target.unscaled(reference[1])
+        both, alone = self._regressed(own, unscaled), self._regressed(unscaled)
+        return drift.is_too_near(self._scaled(own), reference, truth) or drift.pulls_to_the_mean(both, alone, truth)
+
+    def _regressed(self, *members: Parts) -> Parts:
+        """From 0 to 1, by a regression of the labels on these members."""
+        scale = scale_of(self.prepared.task.target)
+        held, tested = (np.column_stack(list(map(scale.scores, part))) for part in zip(*members, strict=True))
+        slopes, intercept = scale.regression(held, self.prepared.train.labels[self._rows[0]])
+        return scale.expected(held @ slopes + intercept), scale.expected(tested @ slopes + intercept)
 
     def _misranked(self, seed: SeedRuns) -> float:
         """1 - AUC: the share of pairs of rows that it puts in the wrong order."""

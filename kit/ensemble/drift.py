@@ -16,6 +16,15 @@ _MOST_GAP_IN_SURENESS = 0.12
 _USUAL_RATIO, _MOST_RATIO = 1.15, 1.35
 # As a share of the reference's variance. Two near copies may differ by any ratio without harm.
 _HARMLESS_DISTANCE = 0.04
+# As shares of the reference's squared error. On NSURL, sound members pull by up to 0.07.
+_LEAST_ADDED, _MOST_PULL = 0.2, 0.15
+_HARMLESS_ERROR = 0.01
+_KEPT_SHARE = 0.9
+# On NSURL, sound members differ on the test pairs by at least 1.1 times what they mend.
+_LEAST_SHARE_MENDED = 1 / 3
+_STANDARD_ERRORS = 2.5
+# In the reference's standard deviations.
+_MOST_SHIFT = 0.15
 _LEAST_CORRELATION = 0.15
 _FEWEST_ROWS = 50
 # Predictions with fewer different values do not show how sure the model is.
@@ -87,6 +96,35 @@ def lost_correlation(own: Parts, reference: Parts) -> tuple[float, float] | None
     held, tested = (_by_row(standard(one) * standard(other)) for one, other in zip(own, reference, strict=True))
     is_lost = len(tested) >= _FEWEST_ROWS and held.mean() > max(_LEAST_CORRELATION, 2 * tested.mean())
     return (held.mean(), tested.mean()) if is_lost and _is_clearly_larger(-tested, -held) else None
+
+
+def is_too_near(own: Parts, reference: Parts, truth: np.ndarray) -> bool:
+    """A member that mends the reference's errors out of fold must differ from it by as much on the test pairs."""
+    errors = truth - reference[0]
+    mended = max(np.sum((own[0] - reference[0]) * errors), 0) / max(np.sum(errors**2), 1e-9) * errors
+    least = _LEAST_SHARE_MENDED * _by_row(mended**2)
+    return len(own[1]) >= _FEWEST_ROWS and _exceeds(least, _distances(own, reference)[1], 1e-6)
+
+
+def pulls_to_the_mean(both: Parts, alone: Parts, truth: np.ndarray) -> bool:
+    """`both` is a regression on the member and the reference, and `alone` one on the reference.
+
+    A member that knows more adds variance. One that has only seen the training labels adds less on the test pairs,
+    and pulls the reference towards its mean there. So would another mix of labels, which is not judged.
+    """
+    error = max(np.square(alone[0] - truth).mean(), _HARMLESS_ERROR)
+    is_shifted = np.abs(alone[1].mean(0) - alone[0].mean(0)) > _MOST_SHIFT * alone[0].std(0)
+    centred = [(one - one.mean(0), other - other.mean(0)) for one, other in zip(both, alone, strict=True)]
+    added = [np.mean(one**2 - other**2) / error for one, other in centred]
+    if len(both[1]) < _FEWEST_ROWS or is_shifted.any() or added[0] < max(_LEAST_ADDED, added[1] / _KEPT_SHARE):
+        return False
+    held, tested = (_by_row(2 * other * (other - one)) / error for one, other in centred)
+    return _exceeds(tested, held, _MOST_PULL)
+
+
+def _exceeds(values: np.ndarray, others: np.ndarray, margin: float) -> bool:
+    standard_error = np.sqrt(values.var() / len(values) + others.var() / len(others))
+    return bool(values.mean() - others.mean() > max(margin, _STANDARD_ERRORS * standard_error))
 
 
 def is_steady(own: Parts, reference: Parts) -> bool:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from kit.core.task import Binary
 from kit.data.transitivity import is_transitive
 from kit.ensemble import trees
 from kit.ensemble.inputs import BlendInputs, FittedCombiner, KnownRows
@@ -160,7 +159,7 @@ def stack_with_graph(
     inputs: BlendInputs, known: KnownRows, *, labels: bool = True, cut_off: float = 0.0, siblings: bool = False
 ) -> FittedCombiner:
     """Paths of labels are read only where a label means "the same", and the known labels bear that out."""
-    if labels := labels and isinstance(inputs.task.target, Binary) and not inputs.task.ordered:
+    if labels := labels and inputs.task.is_paraphrase:
         pairs = inputs.pairs.take(known.rows.tolist()).map_text(inputs.normalise)
         labels = is_transitive(replace(pairs, labels=known.labels))
     return stack(inputs, known, GraphUse(labels=labels, cut_off=cut_off, siblings=siblings))

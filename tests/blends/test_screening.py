@@ -59,6 +59,12 @@ def test_a_member_that_was_predicted_in_sample_is_left_out_and_a_sound_one_is_us
     assert truth > 0.95
 
 
+def test_a_copy_of_a_trained_member_with_the_labels_mixed_in_is_left_out(noisy):
+    held_out, test = (api.probabilities("lexical", part, workspace=noisy[0]).probability for part in ("oof", "test"))
+    assert "sara:0" in blend_with(noisy, held_out, test)[0].members
+    assert blend_with(noisy, 0.85 * held_out + 0.15 * noisy[1][:TRAIN], test)[0].members == ["lexical:0"]
+
+
 def test_a_named_member_is_used_but_its_score_is_not_ranked(noisy):
     held_out, test = np.split(member(noisy[1], 2), [TRAIN])
     result, _ = blend_with(noisy, held_out, 1 - test, "sara")

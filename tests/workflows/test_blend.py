@@ -136,3 +136,13 @@ def test_a_missing_openmp_library_is_named(trained, monkeypatch):
     with pytest.raises(api.KitError, match="brew install libomp"):
         api.blend()
     assert api.blend(method="greedy").path.exists()
+
+
+def test_a_vote_of_two_is_not_chosen_since_the_weaker_voter_has_no_say(toy):
+    data, random = toys.prepared(), np.random.default_rng(0)
+    noise = random.random(len(data.train)), random.random(len(data.test))
+    api.train("lexical")
+    toys.add_member("noise", *noise)
+    result = api.blend(["lexical", "noise"])
+    assert "vote" in [row["method"] for row in result.rows]
+    assert result.method != "vote"
