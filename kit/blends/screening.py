@@ -72,7 +72,7 @@ class Screen:
         target = self.prepared.task.target
         unscaled = target.unscaled(reference[0]), target.unscaled(reference[1])
         both, alone = self._regressed(own, unscaled), self._regressed(unscaled)
-        return drift.is_too_near(self._scaled(own), reference, truth) or drift.pulls_to_the_mean(both, alone, truth)
+        return drift.is_too_near(self._scaled(own), reference, truth) or drift.loses_its_lead(both, alone, truth)
 
     def _regressed(self, *members: Parts) -> Parts:
         """From 0 to 1, by a regression of the labels on these members."""

@@ -115,7 +115,8 @@ class StoredPredictions:
     def _blend_held_out(self, name: str) -> HeldOut:
         path, count = blend_folder(self.workspace, name) / "oof.csv", len(self.prepared.train)
         target = self.prepared.task.target
-        probabilities, predictions = np.full((count, target.outputs), np.nan), np.zeros(count, target.label_type)
+        probabilities = np.full((count, target.outputs), np.nan)
+        predictions: np.ndarray = np.zeros(count, target.label_type)
         if self.blends[name].metrics:
             table = read_table(path, (_ROW, *value_columns(target), _DECIDED))
             rows = table.parse("id")

@@ -85,7 +85,8 @@ class CrossFit:
     def finish(self, rate: float | None = None) -> Blend:
         """Each round gets a calibration and a threshold of its own."""
         scale = self.inputs.scale
-        probabilities, predictions = np.empty_like(self.scores), np.empty(len(self.scores), scale.target.label_type)
+        probabilities = np.empty_like(self.scores)
+        predictions: np.ndarray = np.empty(len(self.scores), scale.target.label_type)
         for turn, fit in zip(self.rounds, self.fits, strict=True):
             fitted = FittedBlend.of(fit, self.inputs, rate)
             probabilities[turn.wanted], predictions[turn.wanted] = fitted.finish(self.scores[turn.wanted], scale)

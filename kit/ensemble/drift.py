@@ -16,8 +16,8 @@ _MOST_GAP_IN_SURENESS = 0.12
 _USUAL_RATIO, _MOST_RATIO = 1.15, 1.35
 # As a share of the reference's variance. Two near copies may differ by any ratio without harm.
 _HARMLESS_DISTANCE = 0.04
-# As shares of the reference's squared error. On NSURL, sound members pull by up to 0.07.
-_LEAST_ADDED, _MOST_PULL = 0.2, 0.15
+# As shares of the reference's squared error. Beside `lexical` on NSURL, sound members lose 0.16 and pull 0.07 at most.
+_LEAST_LEAD, _MOST_LOST_LEAD, _MOST_PULL = 0.2, 0.4, 0.15
 _HARMLESS_ERROR = 0.01
 _KEPT_SHARE = 0.9
 # On NSURL, sound members differ on the test pairs by at least 1.1 times what they mend.
@@ -106,20 +106,21 @@ def is_too_near(own: Parts, reference: Parts, truth: np.ndarray) -> bool:
     return len(own[1]) >= _FEWEST_ROWS and _exceeds(least, _distances(own, reference)[1], 1e-6)
 
 
-def pulls_to_the_mean(both: Parts, alone: Parts, truth: np.ndarray) -> bool:
+def loses_its_lead(both: Parts, alone: Parts, truth: np.ndarray) -> bool:
     """`both` is a regression on the member and the reference, and `alone` one on the reference.
 
-    A member that knows more adds variance. One that has only seen the training labels adds less on the test pairs,
-    and pulls the reference towards its mean there. So would another mix of labels, which is not judged.
+    A member's lead is the variance that it adds. One that has only seen the training labels loses much of that on
+    the test pairs, or pulls the reference towards its mean. So would another mix of labels, which is not judged.
     """
     error = max(np.square(alone[0] - truth).mean(), _HARMLESS_ERROR)
     is_shifted = np.abs(alone[1].mean(0) - alone[0].mean(0)) > _MOST_SHIFT * alone[0].std(0)
     centred = [(one - one.mean(0), other - other.mean(0)) for one, other in zip(both, alone, strict=True)]
-    added = [np.mean(one**2 - other**2) / error for one, other in centred]
-    if len(both[1]) < _FEWEST_ROWS or is_shifted.any() or added[0] < max(_LEAST_ADDED, added[1] / _KEPT_SHARE):
+    leads = [_by_row(one**2 - other**2) / error for one, other in centred]
+    pulls = [_by_row(2 * other * (other - one)) / error for one, other in centred]
+    has_fallen = leads[0].mean() > max(_LEAST_LEAD, leads[1].mean() / _KEPT_SHARE)
+    if len(both[1]) < _FEWEST_ROWS or is_shifted.any() or not has_fallen:
         return False
-    held, tested = (_by_row(2 * other * (other - one)) / error for one, other in centred)
-    return _exceeds(tested, held, _MOST_PULL)
+    return _exceeds(leads[0], leads[1], _MOST_LOST_LEAD) or _exceeds(pulls[1], pulls[0], _MOST_PULL)
 
 
 def _exceeds(values: np.ndarray, others: np.ndarray, margin: float) -> bool:

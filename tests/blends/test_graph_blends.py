@@ -75,7 +75,7 @@ def test_the_coin_flip_check_fails_when_the_known_leak_is_put_back(coin_flips, m
 def test_hidden_pairs_join_the_graph_and_strangers_are_judged_on_text(here):
     rows = clustered_pairs(1500, 0)
     toys.write_competition(here / "data", rows[:1100], rows[1100:1103])
-    api.prepare(folds=2)
+    api.prepare(folds=2, split="stratified")
     toys.add_member("coin", np.random.default_rng(0).random(1100), [0.1, 0.5, 0.9])
     graph, stack = (
         load_blend(Workspace(here), toys.prepared(), api.blend(method=method).name) for method in ("graph", "stack")

@@ -4,7 +4,7 @@ from sklearn.linear_model import LinearRegression
 
 from kit.core.metrics import sigmoid
 from kit.core.task import Binary
-from kit.ensemble.drift import differing_scales, grown_distance, lost_correlation, pulls_to_the_mean
+from kit.ensemble.drift import differing_scales, grown_distance, loses_its_lead, lost_correlation
 
 
 def test_scales_differ_when_rescaled_and_hardly_ever_by_chance():
@@ -28,7 +28,7 @@ def test_a_sound_member_hardly_ever_drifts_by_chance_and_an_inverted_one_does():
     assert grown_distance(*inverted) > 3
 
 
-def test_grades_predicted_in_sample_pull_to_the_mean_and_those_of_a_better_model_do_not():
+def test_grades_predicted_in_sample_lose_their_lead_and_those_of_a_better_model_do_not():
     random = np.random.default_rng(0)
     seen, other, unseen = random.normal(0, 0.15, (3, 4000))
     grades, reference = 0.5 + seen + other + unseen, seen + other
@@ -40,5 +40,5 @@ def test_grades_predicted_in_sample_pull_to_the_mean_and_those_of_a_better_model
     features = np.column_stack([seen, other / 2 + random.normal(0, 0.1, 4000)])
     in_sample = RandomForestRegressor(20, random_state=0).fit(features[:2000], grades[:2000]).predict(features)
     better = grades + random.normal(0, 0.1, 4000)
-    assert pulls_to_the_mean(regressed(in_sample, reference), regressed(reference), grades[:2000])
-    assert not pulls_to_the_mean(regressed(better, reference), regressed(reference), grades[:2000])
+    assert loses_its_lead(regressed(in_sample, reference), regressed(reference), grades[:2000])
+    assert not loses_its_lead(regressed(better, reference), regressed(reference), grades[:2000])
