@@ -89,7 +89,10 @@ class SubmissionLayout:
         header = (table.title("id"), table.title("label"))[:: -1 if id_position else 1]
         # Commas and semicolons differ by the spreadsheet that saved the file, and not by the competition.
         separator = "\t" if table.separator == "\t" else ","
-        holds_fractions = any(0 < value < 1 for value in table.parse("label"))
+        try:
+            holds_fractions = any(0 < value < 1 for value in table.parse("label"))
+        except InputError as error:
+            raise InputError(f"{error}. If these are classes or grades, run `prepare` first") from None
         return cls(header, id_position, separator, holds_probabilities=holds_fractions), table.ids()
 
     @property

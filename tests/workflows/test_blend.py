@@ -146,3 +146,8 @@ def test_a_vote_of_two_is_not_chosen_since_the_weaker_voter_has_no_say(toy):
     result = api.blend(["lexical", "noise"])
     assert "vote" in [row["method"] for row in result.rows]
     assert result.method != "vote"
+
+
+def test_files_of_grades_ask_for_prepared_data(here, refused):
+    toys.write_csv("grades.csv", ["id", "label"], [(1, 4.5), (2, 1.5)])
+    assert "run `prepare` first" in refused("blend", "--files", "grades.csv", "grades.csv")
