@@ -27,22 +27,27 @@ class Encoder:
 
 @dataclass(frozen=True)
 class Encoders:
-    """A small one for any use, a large one to read with frozen, and a large one to fine-tune."""
+    """Those to read with frozen, from the smallest up, and a large one to fine-tune."""
 
-    small: Encoder
-    large: Encoder
+    frozen: tuple[Encoder, ...]
     tunable: Encoder
 
     @property
+    def small(self) -> Encoder:
+        return self.frozen[0]
+
+    @property
     def checkpoints(self) -> list[str]:
-        return [encoder.checkpoint for encoder in (self.small, self.large, self.tunable)]
+        return [encoder.checkpoint for encoder in (*self.frozen, self.tunable)]
 
 
 _MPNET = Encoder("mpnet", ENGLISH_MPNET, 12, 768, 440)
-ENGLISH = Encoders(Encoder("small", ENGLISH_MINILM, 6, 384, 90), _MPNET, _MPNET)
+# The multilingual MiniLM was trained on paraphrases, and so adds to the English ones, which were trained for search.
+ENGLISH = Encoders(
+    (Encoder("small", ENGLISH_MINILM, 6, 384, 90), Encoder("multi", MINILM, 12, 384, 480), _MPNET), _MPNET
+)
 MULTILINGUAL = Encoders(
-    Encoder("small", MINILM, 12, 384, 480),
-    Encoder("labse", LABSE, 12, 768, 1900),
+    (Encoder("small", MINILM, 12, 384, 480), Encoder("labse", LABSE, 12, 768, 1900)),
     Encoder("mbert", MBERT, 12, 768, 720),
 )
 # Every language in Latin letters has its own words of one or two letters, and even short phrases hold them.

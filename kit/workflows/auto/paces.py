@@ -9,7 +9,7 @@ from kit.models.blocks.checkpoint_folders import locate_checkpoint
 from kit.models.blocks.encoders import Encoder
 from kit.training.pool import Job
 from kit.workflows.auto import jobs
-from kit.workflows.auto.plan import affords_large_encoder
+from kit.workflows.auto.plan import affords
 from kit.workflows.auto.survey import Survey
 from kit.workflows.auto.workers import CPU, Worker
 
@@ -20,7 +20,7 @@ _BENEFIT_OF_THE_DOUBT = 0.7
 
 
 class EncoderPaces:
-    """The small encoder comes first. The large one is fetched only if the small one's pace gives it a chance.
+    """The small encoder comes first. A larger one is fetched only if the pace of the one before gives it a chance.
 
     Downloads have a worker of their own, so that a slow hub holds up no training.
     """
@@ -39,12 +39,12 @@ class EncoderPaces:
 
     def advance(self, worker: Worker, seconds: float) -> None:
         """Take the next step, for which `worker` is free. The workers have so many `seconds` together."""
-        encoder, small = self._next, self.survey.encoders.small
+        encoder, paces = self._next, list(self.measured.values())
         if not encoder or self._is_being_timed or self.downloader.is_busy:
             return
-        if encoder != small:
-            slower = _BENEFIT_OF_THE_DOUBT * encoder.work / small.work if worker.device == CPU else 1
-            if not affords_large_encoder(self.survey, slower * self.measured[small], seconds):
+        if paces:
+            slower = _BENEFIT_OF_THE_DOUBT * encoder.work / list(self.measured)[-1].work if worker.device == CPU else 1
+            if not affords(self.survey, [*paces, slower * paces[-1]], seconds):
                 self._give_up(encoder, "it would read the texts too slowly for this budget")
                 return
         try:
@@ -72,7 +72,7 @@ class EncoderPaces:
             return
         log.debug(f"auto: {encoder.checkpoint} would read the texts in {job.result * self.survey.characters:.0f} s")
         self.measured[encoder] = job.result
-        self._next = self.survey.encoders.large if encoder == self.survey.encoders.small else None
+        self._next = next((other for other in self.survey.encoders.frozen if other not in self.measured), None)
 
     def _give_up(self, encoder: Encoder, reason: object) -> None:
         self.reasons[encoder.checkpoint], self._next = f"was passed over: {reason}", None

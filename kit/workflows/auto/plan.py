@@ -1,6 +1,6 @@
 """Which members `auto` wants, the most worthwhile first."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from kit.models.blocks.encoders import Encoder
@@ -8,7 +8,7 @@ from kit.models.registry import BASELINE as BASELINE_MODEL
 from kit.workflows.auto.survey import Survey
 from kit.workspace.runs import SeedKey
 
-# The share of the workers' time that a frozen encoder may spend on reading the texts, by whether word overlap tells.
+# The share of the workers' time that frozen encoders may spend on reading the texts, by whether word overlap tells.
 _SMALL_ENCODERS_SHARE = {True: 0.22, False: 0.4}
 _LARGE_ENCODERS_SHARE = {True: 0.35, False: 0.75}
 # A held learning rate converges in fewer steps, which leaves time for another member.
@@ -16,7 +16,7 @@ _QUICK = {"schedule": "hold", "epochs": 4}
 _MOST_SEEDS = 6
 _MEGABYTE = 10**6
 _STATE_BYTES_PER_WORD = 2048
-# Seconds for each character, by encoder.
+# Seconds for each character, by encoder, from the smallest up.
 Paces = Mapping[Encoder, float]
 
 
@@ -63,7 +63,9 @@ class Candidate:
 BASELINE = Candidate(BASELINE_MODEL, BASELINE_MODEL, is_network=False)
 
 
-def affords_large_encoder(survey: Survey, pace: float, seconds: float) -> bool:
+def affords(survey: Survey, paces: Sequence[float], seconds: float) -> bool:
+    """Whether there is time for the last of these encoders. Where word overlap tells, it replaces the others."""
+    pace = paces[-1] if survey.overlap_tells else sum(paces)
     return pace * survey.characters <= _LARGE_ENCODERS_SHARE[survey.overlap_tells] * seconds
 
 
@@ -81,14 +83,29 @@ def _small_reading(survey: Survey, pace: float, seconds: float) -> Reading:
     return next((reading for reading in readings if reading.seconds <= allowed), readings[-1])
 
 
-def _align(survey: Survey, reading: Reading, second: Reading | None = None) -> Candidate:
-    """With a `second` encoder whose states are there already, it reads both."""
-    name, values = f"align-{reading.name}", dict(reading.values)
-    if second and not second.values["layers"]:
-        name += f"-{second.name}"
-        values["checkpoint"] = f"{values['checkpoint']},{second.values['checkpoint']}"
-    least = 2 * survey.baseline_seconds
-    return Candidate(name, "align", values, least_seconds=least, reading=reading, is_network=False)
+def _readings(survey: Survey, paces: Paces, seconds: float) -> list[Reading]:
+    """By the small encoder, and by each larger one that there is time for."""
+    small, *larger = paces
+    readings = [_small_reading(survey, paces[small], seconds)]
+    for count, encoder in enumerate(larger, 2):
+        if affords(survey, list(paces.values())[:count], seconds):
+            readings.append(_reading(survey, encoder, paces[encoder]))
+    return readings
+
+
+def _align(survey: Survey, readings: Sequence[Reading]) -> Candidate:
+    """The last encoder is new. An earlier member has cached the states of the others."""
+    *others, new = readings
+    others = [other for other in others if other.values["layers"] == new.values["layers"]]
+    again = sum(other.seconds_for_each_member for other in others)
+    return Candidate(
+        "-".join(["align", *(reading.name for reading in (*others, new))]),
+        "align",
+        {**new.values, "checkpoint": ",".join(str(reading.values["checkpoint"]) for reading in (*others, new))},
+        least_seconds=2 * survey.baseline_seconds,
+        reading=replace(new, seconds=new.seconds + again, seconds_for_each_member=new.seconds_for_each_member + again),
+        is_network=False,
+    )
 
 
 def _bert_esim(survey: Survey, reading: Reading, suffix: str, least: float, **values: object) -> Candidate:
@@ -111,31 +128,28 @@ def _fine_tuned(survey: Survey, encoder: Encoder, pace: float, **values: object)
 
 def word_networks(survey: Survey) -> list[Candidate]:
     """They need no download. The winner's small models help only where word overlap tells."""
-    models = ("esim", "bigru", "attention") if survey.overlap_tells and survey.task.is_paraphrase else ("esim",)
+    models = ("esim", "bigru", "attention") if survey.overlap_tells else ("esim",)
     return [Candidate(model, model, least_seconds=2 * survey.baseline_seconds) for model in models]
 
 
 def _first_seeds(survey: Survey, paces: Paces, seconds: float) -> list[Candidate]:
     encoders, words = survey.encoders, word_networks(survey)
-    if encoders.small not in paces:
+    if not paces:
         return words
-    pace = paces[encoders.small]
-    small = best = _small_reading(survey, pace, seconds)
-    if encoders.large in paces and affords_large_encoder(survey, paces[encoders.large], seconds):
-        best = _reading(survey, encoders.large, paces[encoders.large])
-    one_network = {"networks": "lstm", "wary_networks": "none"}
-    bert_esim = _bert_esim(survey, best, "", 1.5, **(one_network if best is small else {}))
-    tunable_pace = paces.get(encoders.large, pace * encoders.tunable.work / encoders.small.work)
-    large_tuned = _fine_tuned(survey, encoders.tunable, tunable_pace)
+    readings, pace = _readings(survey, paces, seconds), paces[encoders.small]
+    best, one_network = readings[-1], {"networks": "attention", "wary_networks": "none"}
+    bert_esim = _bert_esim(survey, best, "", 1.5, **(one_network if len(readings) == 1 else {}))
+    largest = list(paces)[-1]
+    large_tuned = _fine_tuned(survey, encoders.tunable, paces[largest] * encoders.tunable.work / largest.work)
     if not survey.overlap_tells:
-        aligned = [_align(survey, small)] if best is small else [_align(survey, small), _align(survey, best, small)]
+        aligned = [_align(survey, readings[:count]) for count in range(1, len(readings) + 1)]
         small_tuned = _fine_tuned(survey, encoders.small, pace, batch_size=32, learning_rate=1.2e-4)
         return [*aligned, bert_esim, small_tuned, large_tuned, *words]
-    contrasts = {"networks": "lstm", "wary_networks": "none", "augment": "transitive,contrasts", "listwise": 0.2}
-    second = [_bert_esim(survey, best, "-contrasts", 4, **contrasts)] if survey.task.is_paraphrase else []
+    other_losses = {"augment": "transitive,contrasts", "listwise": 0.2, "epochs": 6}
+    contrasts = _bert_esim(survey, best, "-contrasts", 4, **one_network, **other_losses)
     long = {"epochs": 10, "batch_size": 128, "learning_rate": 2.5e-4, "label_smoothing": 0.1, "augment": "transitive"}
     small_tuned = _fine_tuned(survey, encoders.small, 3 * pace, **long)
-    return [bert_esim, *second, _align(survey, best), words[0], small_tuned, *words[1:], large_tuned]
+    return [bert_esim, contrasts, words[0], _align(survey, [best]), small_tuned, *words[1:], large_tuned]
 
 
 def plan(survey: Survey, paces: Paces, seconds: float) -> list[Candidate]:

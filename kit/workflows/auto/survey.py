@@ -22,7 +22,7 @@ _TELLING = 0.7
 class Survey:
     task: Task
     encoders: Encoders
-    # Where word overlap tells, training pays most. Elsewhere a larger encoder does.
+    # Where word overlap tells paraphrases apart, training pays most. Elsewhere more encoders do.
     overlap_tells: bool
     # What one fold of the baseline took here: the unit for other members' least times.
     baseline_seconds: float
@@ -43,7 +43,7 @@ def survey(prepared: Prepared, baseline: SeedRuns) -> Survey:
     return Survey(
         task=prepared.task,
         encoders=encoders_for(texts),
-        overlap_tells=_explained_variance(prepared, baseline) >= _TELLING,
+        overlap_tells=prepared.task.is_paraphrase and _explained_variance(prepared, baseline) >= _TELLING,
         baseline_seconds=min(run.record.total_seconds for run in baseline.runs.values()),
         sample=sample,
         characters=count_characters(texts),

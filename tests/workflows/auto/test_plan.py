@@ -21,14 +21,15 @@ def surveyed():
 
 
 def planned(found, seconds):
-    small, large = found.encoders.small, found.encoders.large
-    return plan(found, {small: 60 / found.characters, large: 240 / found.characters}, seconds)
+    return plan(
+        found, {encoder: encoder.work / 30_000 / found.characters for encoder in found.encoders.frozen}, seconds
+    )
 
 
 def test_every_member_serves_the_task_and_a_name_is_one_recipe_at_any_budget(trained):
     found = surveyed()
     for encoders in (ENGLISH, MULTILINGUAL):
-        for task, tells in ((task, tells) for task in TASKS for tells in (False, True)):
+        for task, tells in [(Task(), True), *((task, False) for task in TASKS)]:
             situation, recipes = replace(found, task=task, encoders=encoders, overlap_tells=tells), {}
             for candidate in chain(*(planned(situation, seconds) for seconds in (50, 200, 400, 5000))):
                 request = make_request(candidate.model, "default", None, candidate.values)
@@ -42,9 +43,10 @@ def test_where_overlap_says_little_align_finishes_first_on_an_encoder_for_the_la
     rows = [(f"is item {n} ready", f"has order {n * 7 % 11} come", n * 37 % 101 % 2) for n in range(200)]
     toys.write_competition(here / "data", rows, rows[:5])
     api.train("lexical")
-    first, second = planned(surveyed(), 1000)[:2]
-    assert (first.name, second.name) == ("align-small", "align-mpnet-small")
+    first, second, third = planned(surveyed(), 1000)[:3]
+    assert (first.name, second.name, third.name) == ("align-small", "align-small-multi", "align-small-multi-mpnet")
     assert first.values["checkpoint"] == ENGLISH.small.checkpoint
+    assert planned(surveyed(), 300)[2].name == "bert_esim-multi"
 
 
 @pytest.mark.parametrize(
