@@ -19,6 +19,8 @@ from kit.data.text import question_key
 from kit.data.transitivity import is_transitive
 
 _ENOUGH_PAIRS = 30
+# So many reversed pairs may disagree through wrong labels alone.
+_STRAY_LABELS = 3
 _PROBED_PAIRS, _PROBED_CHARACTERS = 6000, 2000
 _LEANING = "the labels depend on which text is the longer, or holds the other"
 _SIDE = re.compile(r"\d+|left|right|first|second|one|two|الأول|الثاني|[ab]$|^[ab]_|[\W_]")
@@ -34,8 +36,9 @@ class Order(NamedTuple):
 def decide_order(pairs: Pairs, target: Target, text_titles: Sequence[str], label_words: Sequence[str]) -> Order:
     """`label_words` are the label column's title and its classes."""
     values = target.scaled(target.as_predictions(pairs.labels)).reshape(len(pairs), -1)
-    reversed_pairs, disagreement = _reversed_pairs(pairs, values)
-    if disagreement > 0.2 + 1.5 / max(reversed_pairs, 1) ** 0.5:
+    gaps = _reversed_gaps(pairs, values)
+    reversed_pairs, disagreement = len(gaps), gaps.sum() / max(len(gaps), 1)
+    if np.count_nonzero(gaps) > _STRAY_LABELS and disagreement > 0.2 + 1.5 / reversed_pairs**0.5:
         return Order(True, f"the {reversed_pairs:,} pairs that occur in both orders often have different labels")
     probe = _probe(pairs, values) if len(pairs) >= _ENOUGH_PAIRS else None
     if probe and probe.order_is_decisive:
@@ -69,14 +72,14 @@ def _is_equivalence(pairs: Pairs, target: Target) -> bool:
     return isinstance(target, Binary) and is_transitive(pairs)
 
 
-def _reversed_pairs(pairs: Pairs, values: np.ndarray) -> tuple[int, float]:
-    """How many pairs occur in both orders, and how far their labels differ: 1 is as far as those of random pairs."""
+def _reversed_gaps(pairs: Pairs, values: np.ndarray) -> np.ndarray:
+    """For each pair that occurs in both orders, how far its labels differ: 1 is as far as those of random pairs."""
     row_of = {(first, second): row for row, (first, second) in enumerate(zip(pairs.first, pairs.second, strict=True))}
     twins = [(row, row_of[b, a]) for (a, b), row in row_of.items() if a < b and (b, a) in row_of]
     if not twins:
-        return 0, 0.0
+        return np.zeros(0)
     one, other = values[np.array(twins).T]
-    return len(twins), float(((one - other) ** 2).sum(axis=1).mean() / (2 * values.var(axis=0).sum()))
+    return ((one - other) ** 2).sum(axis=1) / (2 * values.var(axis=0).sum())
 
 
 @dataclass(frozen=True)

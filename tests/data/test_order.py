@@ -5,6 +5,7 @@ import pytest
 import toy_tasks
 import toys
 
+from kit import api
 from kit.api import ReadOptions
 from kit.core.task import Binary
 from kit.data.labels import LabelHints
@@ -68,3 +69,9 @@ def test_labels_that_no_likeness_explains_are_not_taken_as_symmetric():
 def test_real_data_is_judged_rightly_under_misleading_names(shared, file, titles, ordered):
     read = read_training_file(shared / file, ReadOptions(), LabelHints(sample_titles=["entailment_judgment"]))
     assert decide_order(read.pairs, read.encoding.target, titles, ["label"]).ordered == ordered
+
+
+def test_one_wrong_label_on_a_reversed_pair_does_not_make_a_task_ordered(here):
+    rows = toys.easy_rows(180)
+    toys.write_competition(here / "data", [*rows, (rows[1][1], rows[1][0], 0)], toys.easy_rows(31, seed=1))
+    assert "The pairs are symmetric" in str(api.prepare())
