@@ -128,6 +128,11 @@ def test_skipping_is_not_advised_where_most_rows_are_bad(read):
         read("q1,q2,label\na,b,c,1\nd,e,f,0\ng,h,1\n")
 
 
+def test_a_few_words_among_many_ids_tell_the_code_page_and_a_control_character_does_no_harm(read):
+    rows = [(f"{hash((row, 7)):x}", f"s{row}", row % 2) for row in range(40)] + [("ملاحظة", "a\x12b", 1)]
+    assert read(text(rows).encode("cp1256")) == rows
+
+
 def test_western_code_page_is_not_taken_for_arabic(read):
     rows = [("Where is the café?", "It’s near", 1), ("naïve", "x", 0)]
     assert read(text(rows).encode("cp1252")) == rows

@@ -1,6 +1,7 @@
 """Bytes to text."""
 
 import codecs
+import re
 
 from kit.core.failures import InputError
 
@@ -11,14 +12,16 @@ _ENCODINGS = (
     *(*(f"cp{page}" for page in range(1250, 1259)), "cp874", "cp932", "cp949", "gb18030", "big5hkscs"),  # Windows
     *("iso8859-6", "cp720", "cp866", "koi8-r", "mac-roman"),
 )
+# Long runs without a space are ids, numbers and titles. They would drown the few words that tell the code page.
+_NOT_PROSE = re.compile(rb"(?<=[ -~\r\n])[!-~]{20,}(?=[ -~\r\n])")
 
 
 def decode(name: str, content: bytes, given: str | None) -> tuple[str, str]:
     """The text and its encoding. `given` serves several files, so it does not apply to one that is plainly Unicode."""
     import chardet
 
-    allowed = _UNICODE if given else _ENCODINGS
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=allowed, no_match_encoding=None)
+    sample, allowed = _NOT_PROSE.sub(lambda run: b" " * len(run[0]), content), _UNICODE if given else _ENCODINGS
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=allowed, no_match_encoding=None)
     if not (encoding := found["encoding"] or given):
         raise InputError(f"{name} holds zero bytes or other binary data; {SAVE_AS_UTF8}, or give --encoding")
     try:
