@@ -3,11 +3,12 @@
 python -m benchmarks.auto --nsurl DIR --runs 3      # the worst of three runs at each budget
 python -m benchmarks.auto --tasks DIR               # scored on the published test labels
 python -m benchmarks.auto --nsurl DIR --rows 2m     # some rows alone
-python -m benchmarks.auto                           # the tables again, from the results so far
+python -m benchmarks.auto                           # the table again, from the results so far
 
 The folder of --tasks has a folder for each task, with train.csv, test.csv and sample_submission.csv, and
 truth/TASK.csv with the test labels in the sample's layout. Every run starts from an empty workspace, so its time
-includes `prepare`. Download the encoders first, and leave the machine alone.
+includes `prepare`. Its members are then blended once more, from text alone.
+Download the encoders first, and leave the machine alone.
 """
 
 import argparse
@@ -29,6 +30,7 @@ from kit.core.console import format_table
 from kit.core.files import read_json
 
 BUSY_FROM_SECOND = 45
+SCORES = ("claimed", "test", "claimed, text only", "test, text only")
 
 
 @dataclass(frozen=True)
@@ -82,36 +84,26 @@ def run(name: str, row: Row, data: Path, workspace: Path, seconds: float) -> dic
         if name in PREPARE_FLAGS:
             kit("prepare", "--data", data, *PREPARE_FLAGS[name])
         left = seconds - (time.monotonic() - started)
-        kit("auto", "--data", data, "--budget", f"{left:.0f}s", "--name", "auto", *row.flags)
-    took, blend = time.monotonic() - started, read_json(workspace / "blends/auto/blend.json")
-    metric, truth = blend["metric"], data.parent / "truth" / f"{name}.csv"
-    scored = score_on_truth(workspace / "submissions/auto.csv", truth, metric) if name in TASKS else None
-    return {
-        "row": name,
-        "budget": seconds,
-        "took": round(took),
-        "metric": metric,
-        "text only": blend["text_only_metrics"][metric],
-        "claimed": blend["metrics"][metric],
-        "on the test labels": scored,
-        "method": blend["method"],
-        "members": blend["members"],
-    }
+        kit("auto", "--data", data, "--budget", f"{left:.0f}s", "--name", "auto", "-v", *row.flags)
+    result: dict[str, Any] = {"row": name, "budget": seconds, "took": round(time.monotonic() - started)}
+    kit("blend", "--text-only", "--name", "text")
+    for blend_name, suffix in (("auto", ""), ("text", ", text only")):
+        blend, truth = read_json(workspace / f"blends/{blend_name}/blend.json"), data.parent / f"truth/{name}.csv"
+        metric, submission = blend["metric"], workspace / f"submissions/{blend_name}.csv"
+        result |= {"metric": metric, f"claimed{suffix}": blend["metrics"][metric], f"members{suffix}": blend["members"]}
+        if name in TASKS:
+            result[f"test{suffix}"] = score_on_truth(submission, truth, metric)
+    return result
 
 
-def tables(results: list[dict[str, Any]]) -> str:
+def table(results: list[dict[str, Any]]) -> str:
     """Each cell is the worst of its row's runs. For all the metrics here, higher is better."""
-    parts = []
-    for rows, scores in ((NSURL, ("text only", "claimed")), (TASKS, ("claimed", "on the test labels"))):
-        lines = []
-        for name, budget in dict.fromkeys((result["row"], result["budget"]) for result in results):
-            runs = [result for result in results if (result["row"], result["budget"]) == (name, budget)]
-            worst = [min(result[score] for result in runs) for score in scores] if name in rows else []
-            if worst:
-                lines.append([name, runs[0]["metric"], len(runs), round(budget), max(r["took"] for r in runs), *worst])
-        if lines:
-            parts.append(format_table(["row", "metric", "runs", "budget, s", "longest, s", *scores], lines))
-    return "\n\n".join(parts)
+    lines = []
+    for name, budget in dict.fromkeys((result["row"], result["budget"]) for result in results):
+        runs = [result for result in results if (result["row"], result["budget"]) == (name, budget)]
+        worst = [min(run[score] for run in runs) if score in runs[0] else None for score in SCORES]
+        lines.append([name, runs[0]["metric"], len(runs), round(budget), max(run["took"] for run in runs), *worst])
+    return format_table(["row", "metric", "runs", "budget, s", "longest, s", *SCORES], lines)
 
 
 def main() -> None:
@@ -138,7 +130,7 @@ def main() -> None:
         with options.out.open("a") as out:
             print(json.dumps(result), file=out)
     lines = options.out.read_text().splitlines() if options.out.exists() else []
-    print(tables(list(map(json.loads, lines))) or "No results yet: give --nsurl or --tasks.")
+    print(table(list(map(json.loads, lines))) if lines else "No results yet: give --nsurl or --tasks.")
 
 
 if __name__ == "__main__":

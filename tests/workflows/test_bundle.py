@@ -11,6 +11,7 @@ def test_the_documented_bundle_holds_every_encoder_that_auto_may_choose(here, ch
         hub.setattr(checkpoint_folders, "_by_hub_name", lambda name, download: checkpoint)
         bundle = api.bundle(checkpoint="auto", python=())
     monkeypatch.setenv("KIT_KAGGLE_INPUT", str(bundle.path))
-    found = {checkpoint_folders._attached(encoder.checkpoint) for encoder in vars(encoders).values()}
+    wanted = {encoder.checkpoint for encoder in (*encoders.frozen, encoders.tunable)}
+    found = set(map(checkpoint_folders._attached, wanted))
     assert None not in found
-    assert len(found) == len(set(vars(encoders).values()))
+    assert len(found) == len(wanted)

@@ -29,7 +29,7 @@ _PROVISIONAL = "provisional"
 def blend_options(workspace: Workspace, name: str | None, *, text_only: bool) -> BlendOptions:
     """A name that is taken is refused, unless a killed `auto` left it: the same command must be able to go on."""
     is_resumed = name is not None and (blend_folder(workspace, name) / _PROVISIONAL).exists()
-    options = BlendOptions(text_only=text_only, name=name, force=is_resumed)
+    options = BlendOptions(text_only=text_only, name=name, stem="auto", force=is_resumed)
     options.check(workspace)
     return options
 

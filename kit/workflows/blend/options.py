@@ -28,6 +28,8 @@ class BlendOptions(BlendRequest):
     runs: Sequence[str] = ()
     exclude: Sequence[str] = ()
     name: str | None = None
+    # Without a name, a blend is called by this word, or else by its method, and a number.
+    stem: str | None = None
     force: bool = False
 
     def check(self, workspace: Workspace) -> None:

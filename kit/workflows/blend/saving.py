@@ -13,7 +13,7 @@ def save_blend(workspace: Workspace, files: blends.BlendFiles, options: BlendOpt
     """The result has two notes: what was written, and what comes next."""
     with workspace.lock("blends"):
         blends.check_free(workspace, options.name, force=options.force)
-        name = options.name or blends.fresh_name(workspace, files.record.method)
+        name = options.name or blends.fresh_name(workspace, options.stem or files.record.method)
         record = blends.write_blend(workspace, name, files)
     ledger.enter_blend(workspace, name, record)
     path, made = workspace.submission(name), record.method
