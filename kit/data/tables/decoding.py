@@ -30,9 +30,8 @@ def decode(name: str, content: bytes, given: str | None) -> tuple[str, str]:
         raise InputError(f"--encoding {encoding} is not a known encoding; try utf-8, utf-16 or cp1256") from None
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(
-            f"{name} line {line}: damaged bytes, or an encoding other than {encoding}; mend the line or {SAVE_AS_UTF8}"
-        ) from None
+        fault = f"damaged bytes, or an encoding other than {encoding}"
+        raise InputError(f"{name} line {line}: {fault}; mend the line or {SAVE_AS_UTF8}") from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{name} line {line}: holds zero bytes, so it is damaged or not text; {SAVE_AS_UTF8}")

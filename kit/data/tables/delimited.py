@@ -145,9 +145,8 @@ def _split(request: Request, lines: Sequence[str], separator: str, header: Heade
             return
         except csv.Error as error:
             done += 1
-            if "field limit" in str(error) and start + reader.line_num == done:
+            if (is_long := "field limit" in str(error)) and start + reader.line_num == done:
                 raise limits.cell_too_long(f"{request.name} line {done}") from None
-            is_long = "field limit" in str(error)
             yield done, str(limits.cell_too_long("")).removeprefix(": ") if is_long else _STRAY_QUOTE
 
 

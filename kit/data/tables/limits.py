@@ -28,7 +28,5 @@ def check_count(name: str, count: int, most: int, things: str) -> None:
 
 
 def cell_too_long(place: str) -> InputError:
-    return InputError(
-        f"{place}: a field is longer than the limit of {MOST_CELL_CHARACTERS:,} characters; "
-        "shorten it, or close the quote that opens there"
-    )
+    most = f"the limit of {MOST_CELL_CHARACTERS:,} characters"
+    return InputError(f"{place}: a field is longer than {most}; shorten it, or close the quote that opens there")

@@ -113,8 +113,7 @@ def _read_file(request: Request, path: Path) -> Table:
     del content
     if encoding != "utf-8" and not request.options.encoding:
         request.guesses.append(f"encoding {encoding} (--encoding)")
-    if _FENCE_OPENS.match(text):
-        # Text copied from a chat window. The fence's lines stay, empty, so that line numbers still hold.
+    if _FENCE_OPENS.match(text):  # Copied from a chat window. The fence leaves empty lines, so line numbers hold.
         text = _FENCE_OPENS.sub(r"\1", text.rstrip().removesuffix("```"), count=1)
         request.guesses.append("a Markdown code fence removed")
     return replace((read_json_table if JSON_START.match(text) else read_delimited)(request, text), encoding=encoding)

@@ -65,10 +65,8 @@ def _choose_member(path: Path, archive: zipfile.ZipFile, member: str | None) -> 
         raise InputError(f"{path} is an OpenDocument file; save it as .xlsx or as CSV UTF-8")
     if member in names or (member is None and len(names) == 1):
         return member or names[0]
-    raise InputError(
-        f"{path}: the zip holds {', '.join(names[:8]) or 'no file'}; name one file, as in ARCHIVE.zip/train.csv, "
-        "or give the whole zip to --data"
-    )
+    remedy = "name one file, as in ARCHIVE.zip/train.csv, or give the whole zip to --data"
+    raise InputError(f"{path}: the zip holds {', '.join(names[:8]) or 'no file'}; {remedy}")
 
 
 def _check_limits(name: str, stream: Any) -> None:
