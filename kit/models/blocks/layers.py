@@ -57,9 +57,9 @@ class Bidirectional(nn.Module):
     def forward(self, inputs: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         # Autocast may give cuDNN fp16 even under bf16, where no scaler keeps small gradients alive.
         # On a CPU without native bf16, oneDNN has no 16-bit LSTM at all.
-        in_full = inputs.is_cuda or not devices.cpu_has_bf16()
+        in_full = not inputs.is_cpu or not devices.cpu_has_bf16()
         inputs = inputs.float() if in_full else inputs
-        with torch.autocast(inputs.device.type, enabled=False) if in_full else nullcontext():
+        with torch.autocast("cpu" if inputs.is_cpu else "cuda", enabled=False) if in_full else nullcontext():
             behind = reverse_tokens(self.behind(reverse_tokens(inputs, mask))[0], mask)
             return torch.cat([self.ahead(inputs)[0], behind], -1)
 

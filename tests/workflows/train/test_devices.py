@@ -17,7 +17,7 @@ from benchmarks.gpu.stand_ins import on_a_gpu
 from kit import api
 from kit.models.inception import Siamese
 from kit.models.transformer import CrossEncoder
-from kit.training import devices, loop, pool
+from kit.training import capture, devices, loop, pool
 from kit.workflows.train import display, sharing
 
 pytestmark = pytest.mark.skipif(toys.ON_GPU, reason="these set their own GPUs")
@@ -122,7 +122,7 @@ def test_a_failed_capture_goes_on_in_a_new_worker_and_loses_no_epoch(toy, worker
 def test_what_cannot_be_captured_says_so_in_one_line(toy, workers, cli, checkpoint, model, settings, reason):
     settings = settings | ({"checkpoint": checkpoint, "epochs": 1, "batch_size": 64} if model == "minilm" else {})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loop, "CapturedStep", None)
+        patch.setattr(capture, "CapturedStep", None)
         patch.setattr(devices, "is_asynchronous", lambda device: reason != "no GPU")
         status, _, err = cli("train", "--model", model, "--fold", 0, 1, "--capture", "on", *toys.flags(settings))
     (line,) = [line for line in err.splitlines() if "capture" in line]
