@@ -10,6 +10,7 @@ import os
 import resource
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -27,7 +28,7 @@ from kit.models import Context
 from kit.models.blocks.checkpoint_folders import locate_checkpoint
 from kit.models.blocks.pretrained import load_config, load_pretrained, load_tokenizer
 from kit.models.blocks.products import onednn_linear
-from kit.training.devices import gpu_count, matmul_rate, onednn_beats_mkl
+from kit.training.devices import gpu_count, onednn_beats_mkl, process_state
 from kit.training.pool import Job, Pool
 from kit.training.runtime import Runtime
 
@@ -126,6 +127,20 @@ def _in_a_new_process(race: Race, side: str) -> dict[str, float]:
     if job.error:
         raise job.error
     return job.result
+
+
+def matmul_rate(precision: str = "fp32", seconds: float = 0.4, product: Callable[..., Any] = torch.matmul) -> float:
+    """Measured floating-point operations a second, on a product of the size that a transformer layer has."""
+    device = process_state().device
+    rows = 32768 if device.type == "cuda" else 768
+    dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[precision]
+    draws = torch.Generator().manual_seed(0)
+    left, right = (torch.randn(shape, generator=draws).to(device, dtype) for shape in ((rows, 768), (768, 1536)))
+    times, end = list[float](), time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or len(times) < 3:
+        product(left, right)[0, 0].item()
+        times.append(time.perf_counter() - start)
+    return 2 * rows * 768 * 1536 / sorted(times)[len(times) // 4]
 
 
 def _product_rates(precision: str) -> list[float]:

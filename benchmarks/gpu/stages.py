@@ -16,7 +16,7 @@ import transformers
 from benchmarks.gpu import checks
 from benchmarks.gpu.counts import count_step
 from benchmarks.gpu.stand_ins import on_a_gpu
-from benchmarks.trainer import CAPTURED, COMPILED, GROUPED, KIT, TRAINER, Race, new_model
+from benchmarks.trainer import CAPTURED, COMPILED, GROUPED, KIT, TRAINER, Race, matmul_rate, new_model
 from kit import api
 from kit.core.files import write_csv
 from kit.data.pairs import Pairs, rows_of
@@ -128,7 +128,7 @@ class Bench:
             "device": devices.describe_device(devices.process_state().device, 1),
             "versions": {library.__name__: str(library.__version__) for library in (torch, transformers)},
             "precision": precision,
-            "matmul_gflops": devices.matmul_rate(precision) / 1e9,
+            "matmul_gflops": matmul_rate(precision) / 1e9,
         }
 
     def check(self, check: Callable[[checks.NewModel, Pairs], dict[str, Any]]) -> dict[str, Any]:

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from kit.core.console import log
 from kit.core.failures import InputError
-from kit.core.files import spreadsheet_bytes, unguarded, write_bytes
+from kit.core.files import hash_files, spreadsheet_bytes, unguarded, write_bytes
 from kit.core.metrics import METRICS
 from kit.data.tables import Column, columns, read_table
 from kit.data.tables.limits import MOST_COLUMNS
@@ -67,6 +68,7 @@ def new_row(**cells: object) -> Row:
 class Ledger:
     rows: list[Row]
     header: list[str]
+    encoding: str = "utf-8"
 
 
 def _score_cell(cell: str) -> str:
@@ -107,7 +109,7 @@ def read(workspace: Workspace) -> Ledger:
                 row[column] = row[column] and str(parse_score(row[column], metric, row["metric"], board_metric(row)))
             except ValueError:
                 raise table.error(at, f"{column} is {row[column]}; expected a score such as 0.96499") from None
-    return Ledger(rows, list(cells))
+    return Ledger(rows, list(cells), table.encoding)
 
 
 @contextmanager
@@ -118,7 +120,11 @@ def editing(workspace: Workspace) -> Iterator[list[Row]]:
         yield ledger.rows
         header = list(dict.fromkeys([*ledger.header, *(name for row in ledger.rows for name in row)]))
         lines = ([row.get(name, "") for name in header] for row in ledger.rows)
-        write_bytes(workspace / "ledger.csv", spreadsheet_bytes(header, lines))
+        path = workspace / "ledger.csv"
+        if not ledger.encoding.startswith("utf"):  # A few words of notes say little about their code page.
+            write_bytes(copy := workspace / f"ledger-{hash_files(path)[:8]}.csv", path.read_bytes())
+            log.warning(f"{path} was read as {ledger.encoding}. If its notes look wrong, {copy} has them as they were")
+        write_bytes(path, spreadsheet_bytes(header, lines))
 
 
 def blend_row(name: str, record: BlendRecord) -> Row:

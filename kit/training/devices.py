@@ -1,9 +1,8 @@
 """The choices that depend on the hardware."""
 
 import os
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -166,17 +165,3 @@ def inferring(device: torch.device, precision: str = "fp32") -> Iterator[None]:
     autocast = torch.autocast(device.type, dtype, enabled=precision != "fp32")
     with explaining_memory(), torch.no_grad(), exact_arithmetic(device), autocast:
         yield
-
-
-def matmul_rate(precision: str = "fp32", seconds: float = 0.4, product: Callable[..., Any] = torch.matmul) -> float:
-    """Measured floating-point operations a second, on a product of the size that a transformer layer has."""
-    device = process_state().device
-    rows = 32768 if device.type == "cuda" else 768
-    dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[precision]
-    draws = torch.Generator().manual_seed(0)
-    left, right = (torch.randn(shape, generator=draws).to(device, dtype) for shape in ((rows, 768), (768, 1536)))
-    times, end = list[float](), time.perf_counter() + seconds
-    while (start := time.perf_counter()) < end or len(times) < 3:
-        product(left, right)[0, 0].item()
-        times.append(time.perf_counter() - start)
-    return 2 * rows * 768 * 1536 / sorted(times)[len(times) // 4]

@@ -29,6 +29,8 @@ def read_workbook(request: Request, content: bytes) -> Table:
     import openpyxl
 
     with zipfile.ZipFile(io.BytesIO(content)) as archive, warnings.catch_warnings(action="ignore"):
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(f"{request.name} holds a zip inside another archive; unpack it, and give the zip")
         _check_elements(request.name, archive)
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
         sheet = _choose_sheet(request, {sheet.title: sheet for sheet in book.worksheets})

@@ -42,8 +42,10 @@ def test_a_ledger_that_a_spreadsheet_saved_loses_nothing_and_holds_no_formula(bl
     assert row["note"] == "'=1+1 ملاحظة"
     saved = row | {"public": "0,91", "cv": row["cv"].replace(".", ","), "my column": "kept"}
     toys.write_csv("ledger.csv", saved, [saved.values()], "cp1256", delimiter=";")
+    as_saved = Path("ledger.csv").read_bytes()
     assert api.leaderboard("record", "b", public=0.5).rows[0]["note"] == "=1+1 ملاحظة"
     assert ledger()[0] == row | {"my column": "kept"}
+    assert [copy.read_bytes() for copy in Path().glob("ledger-*.csv")] == [as_saved]
 
 
 def test_a_log_loss_stays_as_it_is_under_any_later_metric(blended, refused):
