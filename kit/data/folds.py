@@ -80,7 +80,7 @@ def training_joins(table: Table, pair_count: int, own_ids: Sequence[str] | None)
     joins, faults = {}, []
     for way, (ids, described) in ways.items():
         try:
-            joins[way] = table.order_of(ids, described)
+            joins[way] = table.order_of(ids, described, may_be_ambiguous=True)
         except InputError as error:
             faults.append(error)
     if not joins:

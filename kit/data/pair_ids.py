@@ -26,7 +26,8 @@ def _check_digits(table: Table, ids: list[str], sample_ids: Sequence[str]) -> No
     long = [row for row, value in enumerate(ids) if len(value) > _SPREADSHEET_DIGITS and value.isdigit()]
     ends = "".join(ids[row][_SPREADSHEET_DIGITS:] for row in long if ids[row] not in known)
     if len(ends) > 2 and not ends.strip("0"):
-        log.warning(f"{table.place(long[0])}: the id is {ids[long[0]]}, and all long ids end in 0; it seems {ROUNDED}")
+        remedy = "If they are right, give a sample submission that lists them"
+        raise table.error(long[0], f"the id is {ids[long[0]]}, and all long ids end in 0: {ROUNDED}. {remedy}")
 
 
 def read_ids(table: Table, sample_ids: Sequence[str] = ()) -> list[str]:

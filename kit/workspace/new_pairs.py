@@ -53,7 +53,9 @@ def read_pairs_to_predict(
             log.warning(f"{table.name}: every label is {min(keys)}; if that only means hidden, a score means nothing")
         if not hidden:
             pairs = _labelled(pairs, column, target, codes, expected)
-    return prepared.ids_for(pairs) if prepared and "id" not in table else read_ids(table), pairs
+    if prepared and "id" not in table:
+        return prepared.ids_for(pairs), pairs
+    return read_ids(table, prepared.layout.own_ids(prepared.test_ids) if prepared else ()), pairs
 
 
 def read_extra_pairs(source: TableSource, read: ReadOptions, prepared: Prepared) -> Pairs:

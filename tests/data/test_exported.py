@@ -97,6 +97,15 @@ def test_predictions_with_an_unnamed_index_and_a_rounding_error(tmp_path, save):
     assert read_probabilities(tmp_path / "p", ["0", "1", "2"], "pairs").tolist() == [0.25, 1.0, 0.5]
 
 
+def test_an_unnamed_index_that_could_be_rows_or_ids_is_refused_until_it_is_named(tmp_path):
+    predictions = pandas.DataFrame({"pred": [0.25, 1.0, 0.5]})
+    predictions.to_csv(tmp_path / "p")
+    with pytest.raises(InputError, match="column called id"):
+        read_probabilities(tmp_path / "p", ["2", "0", "1"], "pairs")
+    predictions.to_csv(tmp_path / "p", index_label="id")
+    assert read_probabilities(tmp_path / "p", ["2", "0", "1"], "pairs").tolist() == [0.5, 0.25, 1.0]
+
+
 def test_a_file_without_a_header_reads_with_the_flags_that_its_refusal_gives(tmp_path):
     path = toys.write_csv(tmp_path / "train.tsv", ROWS[0], ROWS[1:], delimiter="\t")
     with pytest.raises(InputError, match="--first-column 1 --second-column 2 --label-column 3"):

@@ -198,6 +198,14 @@ def test_ids_stay_text_and_are_unique(tmp_path):
         read_test_pairs(path, ReadOptions())
 
 
+def test_long_ids_cut_to_a_spreadsheets_digits_are_refused_unless_the_sample_lists_them(tmp_path):
+    path, ids = tmp_path / "test.csv", ["731904558120447000", "731944970466126000"]
+    toys.write_csv(path, ("id", "q1", "q2"), [(value, "a", "b") for value in ids])
+    with pytest.raises(InputError, match="line 2: the id is 731904558120447000"):
+        read_test_pairs(path, ReadOptions())
+    assert read_test_file(path, ReadOptions(), "id", ids).ids == ids
+
+
 def test_an_unusual_id_column_is_named_by_the_sample_submission_or_refused(tmp_path):
     (tmp_path / "test.csv").write_text("Key,q1,q2\nx,a,b\ny,a,b\nz,a,b\n")
     assert read_test_file(tmp_path / "test.csv", ReadOptions(), "key").ids == ["x", "y", "z"]

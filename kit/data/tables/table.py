@@ -123,14 +123,21 @@ class Table:
                 raise self.error(row, f"the id {value!r} is also on {other}; {remedy}")
         return ids
 
-    def order_of(self, expected: Sequence[str], described: str) -> list[int]:
-        """For each expected id, its row. Missing, extra and repeated ids are refused."""
+    def order_of(self, expected: Sequence[str], described: str, *, may_be_ambiguous: bool = False) -> list[int]:
+        """For each expected id, its row. Missing, extra and repeated ids are refused.
+
+        So is an index that could be row numbers or ids, unless the caller settles what `may_be_ambiguous`.
+        """
         ids, wanted = self.ids(), set(expected)
         if is_index_title(self.title("id")) and ids == list(map(str, range(len(expected)))) != list(expected):
             if wanted != set(ids):
                 log.warning(f"{self.name}: its unnamed index counts from 0, so its rows are taken in the pairs' order")
                 return list(range(len(ids)))
-            log.warning(f"{self.name}: its unnamed index is taken as ids, which are not in the pairs' order")
+            if not may_be_ambiguous:
+                raise InputError(
+                    f"{self.name}: its unnamed index could hold row numbers or the ids of the {described}, which are "
+                    "in another order. Give the file a column called id, with each row's id"
+                )
         # A column that passed through floats spells 12 as 12.0.
         spelt = ids if set(ids) == wanted else [re.sub(r"^(\d+)[.,]0+$", r"\1", value) for value in ids]
         row_of = {value: row for row, value in enumerate(spelt)}
