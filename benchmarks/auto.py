@@ -84,7 +84,7 @@ def run(name: str, row: Row, data: Path, workspace: Path, seconds: float) -> dic
         if name in PREPARE_FLAGS:
             kit("prepare", "--data", data, *PREPARE_FLAGS[name])
         left = seconds - (time.monotonic() - started)
-        kit("auto", "--data", data, "--budget", f"{left:.0f}s", "--name", "auto", "-v", *row.flags)
+        kit("auto", "--data", data, "--budget", f"{left:.0f}s", "--name", "auto", "--verbose", *row.flags)
     result: dict[str, Any] = {"row": name, "budget": seconds, "took": round(time.monotonic() - started)}
     kit("blend", "--text-only", "--name", "text")
     for blend_name, suffix in (("auto", ""), ("text", ", text only")):
