@@ -200,7 +200,7 @@ def test_ids_stay_text_and_are_unique(tmp_path):
 
 def test_long_ids_cut_to_a_spreadsheets_digits_are_refused_unless_the_sample_lists_them(tmp_path):
     path, ids = tmp_path / "test.csv", ["731904558120447000", "731944970466126000"]
-    toys.write_csv(path, ("id", "q1", "q2"), [(value, "a", "b") for value in ids])
+    path.write_text("id,q1,q2\n" + "".join(f"{value},a,b\n" for value in ids))
     with pytest.raises(InputError, match="line 2: the id is 731904558120447000"):
         read_test_pairs(path, ReadOptions())
     assert read_test_file(path, ReadOptions(), "id", ids).ids == ids
