@@ -83,8 +83,9 @@ def run(name: str, row: Row, data: Path, workspace: Path, seconds: float) -> dic
     with busy_core() if row.is_crowded else nullcontext():
         if name in PREPARE_FLAGS:
             kit("prepare", "--data", data, *PREPARE_FLAGS[name])
+        flags = row.flags if name in PREPARE_FLAGS else ("--data", data, *row.flags)
         left = seconds - (time.monotonic() - started)
-        kit("auto", "--data", data, "--budget", f"{left:.0f}s", "--name", "auto", "--verbose", *row.flags)
+        kit("auto", "--budget", f"{left:.0f}s", "--name", "auto", "--verbose", *flags)
     result: dict[str, Any] = {"row": name, "budget": seconds, "took": round(time.monotonic() - started)}
     kit("blend", "--text-only", "--name", "text")
     for blend_name, suffix in (("auto", ""), ("text", ", text only")):
