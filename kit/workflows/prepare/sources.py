@@ -1,6 +1,7 @@
 """Where the competition's data comes from: its files, or the copy that a workspace holds."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -112,8 +113,10 @@ def read_files(
     is_known, asked = is_read_before(workspace, files.train, earlier), choices.options
     # Under --force, other files owe nothing to the workspace's earlier task.
     before = earlier if is_known or not choices.force else Manifest()
-    hints, further = _label_hints(choices, sample, before, is_known=is_known), _further_columns(choices, earlier)
-    options, train = _read_training_file(files, asked, sample, hints, further)
+    groups = list(filter(None, [earlier.task.group]) if choices.group is None else choices.group)
+    hints = _label_hints(choices, sample, before, is_known=is_known)
+    further = _further_columns(choices, earlier, groups)
+    options, train = _read_training_file(files, asked, sample, hints, further, groups)
     test = read_test_file(
         files.test, options, sample.id_title if sample else None, sample.ids if sample else (), further
     )
@@ -148,14 +151,11 @@ def _label_hints(
     )
 
 
-def _further_columns(choices: PrepareOptions, earlier: Manifest) -> FurtherColumns:
+def _further_columns(choices: PrepareOptions, earlier: Manifest, groups: list[str]) -> FurtherColumns:
     """Every column that the task may turn out to need, so that each file is read once."""
     before = earlier.task
-    texts = [
-        *((*before.context, *CONTEXT_TITLES) if choices.context is None else choices.context),
-        *(filter(None, [before.group]) if choices.group is None else choices.group),
-    ]
-    return FurtherColumns(texts, before.features if choices.features is None else choices.features)
+    contexts = (*before.context, *CONTEXT_TITLES) if choices.context is None else choices.context
+    return FurtherColumns([*contexts, *groups], before.features if choices.features is None else choices.features)
 
 
 def _read_training_file(
@@ -164,13 +164,16 @@ def _read_training_file(
     sample: SampleSubmission | None,
     hints: LabelHints,
     further: FurtherColumns,
+    groups: list[str],
 ) -> tuple[ReadOptions, TrainingFile]:
     try:
         return options, read_training_file(files.train, options, hints, further)
     except InputError:
-        named = [title for title in further.texts if title not in CONTEXT_TITLES]
+        named = [title for title in further.texts if title not in (*CONTEXT_TITLES, *groups)]
         others = [*named, *(sample.header if sample else ()), *filter(None, [options.id_column])]
-        texts = guess_text_columns(files.test, options, others)
+        # The group column may be one of the two texts, as Patent's anchor is.
+        guess = partial(guess_text_columns, files.test, options)
+        texts = guess(others) or guess([*others, *groups])
         if options.first_column or options.second_column or not texts:
             raise
     log.info(f"the texts are taken from {texts[0]!r} and {texts[1]!r} (--first-column, --second-column)")

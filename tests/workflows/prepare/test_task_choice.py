@@ -89,6 +89,19 @@ def test_real_layouts_need_no_flag_in_any_command(here, layout, target, context,
     assert toys.snapshot("prepared") == stored
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_same_files_give_the_same_task_again_and_when_a_text_is_the_group(here, layout):
+    write(*LAYOUTS[layout])
+    api.prepare(folds=3)
+    first = toys.prepared()
+    for again in ({}, {"force": True}):
+        api.prepare("data", **again)
+        assert (toys.prepared().task, toys.prepared().hashes) == (first.task, first.hashes)
+    if layout == "patent":
+        api.prepare("data", folds=3, group_column="anchor", workspace="named")
+        assert toys.read_json("named/prepared/manifest.json")["hashes"] == first.hashes
+
+
 def test_one_column_a_class_is_named_by_a_flag_without_a_sample(here, cli, refused):
     write(*LAYOUTS["lmsys"])
     Path("data/sample_submission.csv").unlink()
