@@ -95,7 +95,7 @@ def test_the_same_files_give_the_same_task_again_and_when_a_text_is_the_group(he
     api.prepare(folds=3)
     first = toys.prepared()
     for again in ({}, {"force": True}):
-        api.prepare("data", **again)
+        api.prepare("data", folds=3, **again)
         assert (toys.prepared().task, toys.prepared().hashes) == (first.task, first.hashes)
     if layout == "patent":
         api.prepare("data", folds=3, group_column="anchor", workspace="named")
