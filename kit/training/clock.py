@@ -15,6 +15,8 @@ Reading = tuple[int, float]
 
 # Time counts in whole percent, so a run has at most so many readings.
 _TICKS = 100
+# However late it is, a run takes so many steps, or this share of its own. With fewer it would count untrained.
+_FEWEST_STEPS, _LEAST_SHARE_OF_STEPS = 100, 0.1
 _PREDICTIONS_PER_TRAINED_PAIR = 2.5
 _LEAST_SHARE_FOR_TRAINING = 0.25
 # The first steps are slow, and say little about the pace.
@@ -69,10 +71,9 @@ class Clock:
         left = self._allowance.end - self._started
         training = max(left - self._seconds_to_predict(self._allowance), _LEAST_SHARE_FOR_TRAINING * left)
         seconds = training / self._allowance.runs
-        if now - self._started >= seconds:
-            return 1.0
-        share = self._first_share + (1 - self._first_share) * (now - self._started) / seconds
-        return int(share * _TICKS) / _TICKS
+        spent = now - self._started
+        share = 1.0 if spent >= seconds else self._first_share + (1 - self._first_share) * spent / seconds
+        return int(min(share, max(step / _FEWEST_STEPS, step_share / _LEAST_SHARE_OF_STEPS)) * _TICKS) / _TICKS
 
     def _seconds_to_predict(self, allowance: Allowance) -> float:
         if len(self._step_seconds) < _FEWEST_TIMED_STEPS:

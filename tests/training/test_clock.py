@@ -61,6 +61,14 @@ def test_a_slow_run_ends_in_time_and_annealed(rates):
     assert [row["epoch"] for row in log.history] == [1, 2, 3]
 
 
+def test_a_run_whose_time_is_gone_still_takes_a_tenth_of_its_steps_or_is_stopped(rates):
+    train(allowance=Allowance(end=0))
+    assert len(rates) == 10
+    assert max(rates) > 0.9 * SETTINGS.learning_rate
+    with pytest.raises(TimeLimitReached):
+        train(allowance=Allowance(end=0), deadline=15)
+
+
 def test_a_run_with_time_enough_is_the_run_without_a_clock(rates):
     weights, log = train(allowance=Allowance(end=500))
     assert (weights, log.clock) == (train()[0], [])
@@ -116,7 +124,7 @@ def test_readings_rise_are_few_and_end_the_run_once_its_time_is_over(pauses, sec
         for step, pause in enumerate(pauses, 1):
             now += pause
             clock.read(step, step / 1000)
-            assert (clock.share == 1) == (now >= seconds)
+            assert (clock.share == 1) == (now >= seconds and step >= 100)
     shares = [share for _, share in clock.readings]
     assert shares == sorted(set(shares))
     assert len(shares) <= 100

@@ -138,7 +138,7 @@ def _first_seeds(survey: Survey, paces: Paces, seconds: float) -> list[Candidate
         return words
     readings, pace = _readings(survey, paces, seconds), paces[encoders.small]
     best, one_network = readings[-1], {"networks": "attention", "wary_networks": "none"}
-    bert_esim = _bert_esim(survey, best, "", 1.5, **(one_network if len(readings) == 1 else {}))
+    bert_esim = _bert_esim(survey, best, "", 4, **(one_network if len(readings) == 1 else {}))
     largest = list(paces)[-1]
     large_tuned = _fine_tuned(survey, encoders.tunable, paces[largest] * encoders.tunable.work / largest.work)
     if not survey.overlap_tells:
@@ -146,7 +146,7 @@ def _first_seeds(survey: Survey, paces: Paces, seconds: float) -> list[Candidate
         small_tuned = _fine_tuned(survey, encoders.small, pace, batch_size=32, learning_rate=1.2e-4)
         return [*aligned, bert_esim, small_tuned, large_tuned, *words]
     other_losses = {"augment": "transitive,contrasts", "listwise": 0.2, "epochs": 6}
-    contrasts = _bert_esim(survey, best, "-contrasts", 4, **one_network, **other_losses)
+    contrasts = _bert_esim(survey, best, "-contrasts", 16, **one_network, **other_losses)
     long = {"epochs": 10, "batch_size": 128, "learning_rate": 2.5e-4, "label_smoothing": 0.1, "augment": "transitive"}
     small_tuned = _fine_tuned(survey, encoders.small, 3 * pace, **long)
     return [bert_esim, contrasts, words[0], _align(survey, [best]), small_tuned, *words[1:], large_tuned]
