@@ -15,27 +15,31 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.random_encoder import write_random_encoder
 from kit import api
 from kit.core.console import format_table
 from kit.core.files import write_csv
 from kit.data.augment import Row
 from kit.data.pair_files import read_test_pairs, read_training_pairs
 from kit.data.pairs import rows_of
-from kit.models.blocks.encoders import MINILM
 from kit.workspace.disk import bytes_in, format_bytes
 
 MEMBERS = 20
 HUB_COPIES, HUB_PAIRS = 33, 5000
 GRAPH = "blend --method graph --runs m0 m1"
 QUORA_TRAINING_PAIRS, QUORA_TEST_PAIRS = 400_000, 2_300_000
-# The states have their usual size. One layer of the encoder, one epoch and narrow networks only save time.
-SHALLOW, NARROW = f"checkpoint={MINILM} layers=1", "epochs=1 batch_size=256 hidden_size=8 embedding_size=8"
+# A small encoder, one epoch and narrow networks save time, and memory that does not grow with the data.
+# The encoder is just wide enough for word states of the usual size.
+ENCODER = {"num_hidden_layers": 1, "hidden_size": 128, "intermediate_size": 32, "num_attention_heads": 2}
+# With so many word pieces, NSURL's questions come out about as long as MiniLM's tokenizer makes them.
+PIECES = 3000
+SMALL, NARROW = "checkpoint={workspace}/encoder", "epochs=1 batch_size=256 hidden_size=8 embedding_size=8"
 AT_QUORAS_SIZE = {
     "lexical": "train --model lexical --fold 0",
-    "bert_esim": f"train --model bert_esim --fold 0 --set {SHALLOW} {NARROW} networks=none",
-    "align": f"train --model align --fold 0 --set {SHALLOW}",
+    "bert_esim": f"train --model bert_esim --fold 0 --set {SMALL} {NARROW} networks=none",
+    "align": f"train --model align --fold 0 --set {SMALL}",
     "esim": f"train --model esim --fold 0 --set {NARROW}",
-    "transformer": f"train --model transformer --fold 0 --set {SHALLOW} epochs=1 batch_size=128",
+    "transformer": f"train --model transformer --fold 0 --set {SMALL} epochs=1 batch_size=128",
     "blend": "blend --runs m0 m1",
 }
 COMMANDS = (
@@ -93,7 +97,8 @@ def add_members(workspace: Path, labels: np.ndarray, test_rows: int, members: in
 
 
 def cost(command: str, workspace: Path) -> str:
-    arguments = [sys.executable, "-m", *f"kit.{command}".split(), "--workspace", str(workspace)]
+    words = [word.format(workspace=workspace) for word in f"kit.{command}".split()]
+    arguments = [sys.executable, "-m", *words, "--workspace", str(workspace)]
     measured = subprocess.run([sys.executable, "-c", MEASURE, *arguments], check=True, stdout=subprocess.PIPE)
     seconds, peak = map(float, measured.stdout.split()[-2:])
     return f"{seconds:.1f} s, {peak / 1024:,.0f} MiB"
@@ -112,6 +117,8 @@ def quora_costs(data: Path, share: float, steps: Sequence[str]) -> Iterator[str]
     with tempfile.TemporaryDirectory() as scratch:
         workspace, sizes = Path(scratch), (round(share * QUORA_TRAINING_PAIRS), round(share * QUORA_TEST_PAIRS))
         labels, test_rows = write_multiple(data, workspace, sizes=sizes)
+        questions = read_training_pairs(data / "train.csv", api.ReadOptions()).questions()
+        write_random_encoder(workspace / "encoder", questions, PIECES, ENCODER)
         yield f"prepare, on {len(labels):,} training and {test_rows:,} test pairs: {cost('prepare', workspace)}"
         for step in steps:
             add_members(workspace, labels, test_rows, members=2 if step == "blend" else 0)

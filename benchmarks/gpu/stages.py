@@ -16,12 +16,12 @@ import transformers
 from benchmarks.gpu import checks
 from benchmarks.gpu.counts import count_step
 from benchmarks.gpu.stand_ins import on_a_gpu
+from benchmarks.random_encoder import write_random_encoder
 from benchmarks.trainer import CAPTURED, COMPILED, GROUPED, KIT, TRAINER, Race, matmul_rate, new_model
 from kit import api
 from kit.core.files import write_csv
 from kit.data.pairs import Pairs, rows_of
 from kit.data.text import TextSteps, expand_steps
-from kit.models.blocks.pretrained import quietly
 from kit.training import devices, pool
 from kit.workflows.train import sharing
 from kit.workspace.layout import Workspace
@@ -114,15 +114,9 @@ class Bench:
         """Random weights of the real shapes take as long as the real ones."""
         api.prepare(self.data, split="stratified", workspace=self._whole, quiet=True)
         api.pretrain("elmo", settings=TINY_ELMO, workspace=self._whole, quiet=True)
-        untrained = transformers.BertTokenizer(do_lower_case=False)
         for model, real_shape in _REAL_SHAPES.items():
-            questions = [self._pairs.questions()]
-            tokenizer = untrained.train_new_from_iterator(questions, _LEARNT_PIECES[model], show_progress=False)
-            shape = _TOY_SHAPE | {"vocab_size": len(tokenizer)} if self.is_rehearsal else real_shape
-            torch.manual_seed(0)
-            with quietly():
-                tokenizer.save_pretrained(self.scratch / model)
-                transformers.BertModel(transformers.BertConfig(**shape)).save_pretrained(self.scratch / model)
+            shape = _TOY_SHAPE if self.is_rehearsal else real_shape
+            write_random_encoder(self.scratch / model, self._pairs.questions(), _LEARNT_PIECES[model], shape)
         precision = devices.choose_precision("auto", large_network=True)
         return {
             "device": devices.describe_device(devices.process_state().device, 1),
