@@ -218,9 +218,19 @@ class MBert(CrossEncoderModel):
     """The winning model (Al-Theiabat and Al-Sadi 2019, section 4.4 and Table 3)."""
 
     presets = {
-        "default": {"checkpoint": MBERT, "preprocess": "clean,countries"},
+        "default": {
+            "checkpoint": MBERT,
+            "preprocess": "clean,countries",
+            "augment": "transitive",
+            "label_smoothing": 0.1,
+            "batch_size": 32,
+            "learning_rate": 6e-5,
+            "epochs": 4,
+        },
         "paper": {
             "preprocess": "inception",
+            "augment": "none",
+            "label_smoothing": 0.0,
             "max_length": 50,
             "batch_size": 8,
             "learning_rate": 2e-5,

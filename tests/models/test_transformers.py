@@ -10,9 +10,12 @@ import transformers
 from kit import api
 from kit.core.task import Binary
 from kit.members.loading import load_model
+from kit.members.recipes import ModelRequest
 from kit.models import Pairs
 from kit.models.base.network import PairNetwork
+from kit.models.blocks.encoders import MBERT
 from kit.models.blocks.fast_encoder import TrainedRows
+from kit.models.registry import find_model
 from kit.models.transformer import CrossEncoder, PieceExamples, TransformerSettings
 from kit.training import devices
 from kit.training.batching import Ragged
@@ -157,3 +160,9 @@ def test_choices_by_device(tmp_path):
     for flags, expected in (("avx2 f16c", False), ("avx2 avx512_bf16", True)):
         (tmp_path / "cpuinfo").write_text(f"flags : {flags}\n")
         assert devices.cpu_has_bf16(tmp_path / "cpuinfo") is expected
+
+
+def test_the_winners_recipe_takes_nothing_from_our_default():
+    published = {"max_length": 50, "batch_size": 8, "learning_rate": 2e-5, "epochs": 50, "swap": False}
+    expected = TransformerSettings(checkpoint=MBERT, preprocess="inception", **published)
+    assert ModelRequest(find_model("mbert"), "paper").settings() == expected
