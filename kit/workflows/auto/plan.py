@@ -13,6 +13,14 @@ _SMALL_ENCODERS_SHARE = {True: 0.22, False: 0.4}
 _LARGE_ENCODERS_SHARE = {True: 0.35, False: 0.75}
 # A held learning rate converges in fewer steps, which leaves time for another member.
 _QUICK = {"schedule": "hold", "epochs": 4}
+# Where word overlap tells, each network is a member of its own. The stacker gains more from them than from their
+# mean, and a slow machine then loses the last of them, not half of each one's steps.
+_PLAIN = {"networks": "attention", "wary_networks": "none"}
+_FURTHER_NETWORKS = {
+    "-contrasts": {**_PLAIN, "augment": "transitive,contrasts", "listwise": 0.2},
+    "-wary": {"networks": "none", "wary_networks": "attention"},
+    "-lstm": {**_PLAIN, "networks": "lstm"},
+}
 _MOST_SEEDS = 6
 _MEGABYTE = 10**6
 _STATE_BYTES_PER_WORD = 2048
@@ -137,19 +145,18 @@ def _first_seeds(survey: Survey, paces: Paces, seconds: float) -> list[Candidate
     if not paces:
         return words
     readings, pace = _readings(survey, paces, seconds), paces[encoders.small]
-    best, one_network = readings[-1], {"networks": "attention", "wary_networks": "none"}
-    bert_esim = _bert_esim(survey, best, "", 4, **(one_network if len(readings) == 1 else {}))
+    best = readings[-1]
+    bert_esim = _bert_esim(survey, best, "", 4, **(_PLAIN if survey.overlap_tells or len(readings) == 1 else {}))
     largest = list(paces)[-1]
     large_tuned = _fine_tuned(survey, encoders.tunable, paces[largest] * encoders.tunable.work / largest.work)
     if not survey.overlap_tells:
         aligned = [_align(survey, readings[:count]) for count in range(1, len(readings) + 1)]
         small_tuned = _fine_tuned(survey, encoders.small, pace, batch_size=32, learning_rate=1.2e-4)
         return [*aligned, bert_esim, small_tuned, large_tuned, *words]
-    other_losses = {"augment": "transitive,contrasts", "listwise": 0.2, "epochs": 6}
-    contrasts = _bert_esim(survey, best, "-contrasts", 16, **one_network, **other_losses)
+    further = [_bert_esim(survey, best, suffix, 16, **values) for suffix, values in _FURTHER_NETWORKS.items()]
     long = {"epochs": 10, "batch_size": 128, "learning_rate": 2.5e-4, "label_smoothing": 0.1, "augment": "transitive"}
     small_tuned = _fine_tuned(survey, encoders.small, 3 * pace, **long)
-    return [bert_esim, contrasts, words[0], _align(survey, [best]), small_tuned, *words[1:], large_tuned]
+    return [bert_esim, *further, words[0], _align(survey, [best]), small_tuned, *words[1:], large_tuned]
 
 
 def plan(survey: Survey, paces: Paces, seconds: float) -> list[Candidate]:

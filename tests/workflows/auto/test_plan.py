@@ -62,3 +62,15 @@ def test_where_overlap_says_little_align_finishes_first_on_an_encoder_for_the_la
 )
 def test_english_is_told_from_other_languages_in_latin_letters_too(text, expected):
     assert encoders_for([text]) == (ENGLISH if expected else MULTILINGUAL)
+
+
+@pytest.mark.parametrize("seconds", [50, 5000])
+def test_where_overlap_tells_each_network_is_a_member_of_its_own(trained, seconds):
+    first_four = planned(replace(surveyed(), overlap_tells=True), seconds)[:4]
+    recipes = [make_request(member.model, "default", None, member.values).settings() for member in first_four]
+    assert [(recipe.networks, recipe.wary_networks, "contrasts" in recipe.augment) for recipe in recipes] == [
+        ("attention", "none", False),
+        ("attention", "none", True),
+        ("none", "attention", False),
+        ("lstm", "none", False),
+    ]

@@ -183,6 +183,7 @@ def test_a_second_call_goes_further_and_trains_nothing_again(machine):
 
 def test_a_member_that_cannot_be_hurried_is_stopped_and_named(machine, monkeypatch):
     monkeypatch.setitem(FOLD_SECONDS, "align", 5000)
+    monkeypatch.setitem(FOLD_SECONDS, "bert_esim", 60)
     machine.auto(1500)
     assert "align-labse was stopped by the budget with 5 fold(s) left" in machine.notes
     assert machine.now + BLEND_SECONDS < 1.03 * 1500
