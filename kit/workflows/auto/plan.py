@@ -16,7 +16,7 @@ _QUICK = {"schedule": "hold", "epochs": 4}
 # Where word overlap tells, each network is a member of its own. The stacker gains more from them than from their
 # mean, and a slow machine then loses the last of them, not half of each one's steps.
 _PLAIN = {"networks": "attention", "wary_networks": "none"}
-_FURTHER_NETWORKS = {
+_FURTHER_NETWORKS: dict[str, dict[str, object]] = {
     "-contrasts": {**_PLAIN, "augment": "transitive,contrasts", "listwise": 0.2},
     "-wary": {"networks": "none", "wary_networks": "attention"},
     "-lstm": {**_PLAIN, "networks": "lstm"},
