@@ -19,9 +19,9 @@ from benchmarks.random_encoder import write_random_encoder
 from kit import api
 from kit.core.console import format_table
 from kit.core.files import write_csv
-from kit.data.augment import Row
-from kit.data.pair_files import read_test_pairs, read_training_pairs
+from kit.data.augmentation.augment import Row
 from kit.data.pairs import rows_of
+from kit.data.reading.pair_files import read_test_pairs, read_training_pairs
 from kit.workspace.disk import bytes_in, format_bytes
 
 MEMBERS = 20

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from kit.models.blocks.pretrained import quietly
+from kit.models.pretrained.loading import quietly
 
 
 def write_random_encoder(folder: Path, questions: list[str], pieces: int, shape: Mapping[str, Any]) -> None:

@@ -20,14 +20,14 @@ import torch
 import transformers
 
 from kit.core.console import format_table
-from kit.data.pair_files import read_training_pairs
 from kit.data.pairs import Pairs
+from kit.data.reading.pair_files import read_training_pairs
 from kit.data.tables import ReadOptions
 from kit.members.recipes import make_request
 from kit.models import Context
-from kit.models.blocks.checkpoint_folders import locate_checkpoint
-from kit.models.blocks.pretrained import load_config, load_pretrained, load_tokenizer
 from kit.models.blocks.products import onednn_linear
+from kit.models.pretrained.checkpoint_folders import locate_checkpoint
+from kit.models.pretrained.loading import load_config, load_pretrained, load_tokenizer
 from kit.training.devices import gpu_count, onednn_beats_mkl, process_state
 from kit.training.pool import Job, Pool
 from kit.training.runtime import Runtime

@@ -16,10 +16,9 @@ LAYERS = [
     {"api"},
     {"workflows"},
     {"reporting"},
-    {"tracking"},
+    {"ledger"},
     {"blends"},
     {"members"},
-    {"ensemble"},
     {"models"},
     {"embeddings"},
     {"training"},
@@ -49,7 +48,17 @@ def test_imports_point_down():
     inner = {(part, name[1]) for part, name in imports() if name[0] == "kit" and name[1:] and name[1] != part}
     assert len(inner) > 30
     assert [(part, other) for part, other in inner if RANK[other] <= RANK[part]] == []
-    assert not inner & {("ensemble", "models"), ("ensemble", "workspace")}
+
+
+def test_the_methods_of_blending_know_no_model_and_no_file():
+    used = {
+        name[1]
+        for path in (toys.ROOT / "kit/blends/methods").glob("*.py")
+        for name in imported_by(path)
+        if name[0] == "kit"
+    }
+    assert "core" in used
+    assert not used & {"models", "members", "workspace"}
 
 
 def test_no_commands_workflow_imports_anothers_but_auto():

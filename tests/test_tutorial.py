@@ -7,7 +7,7 @@ import subprocess
 
 import toys
 
-from kit.models.blocks.encoders import MINILM
+from kit.models.pretrained.encoders import MINILM
 
 
 def squeezed(text):

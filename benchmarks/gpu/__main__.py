@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 from kit.core.console import printable
 from kit.core.files import write_json
-from kit.data.locate import SAMPLE_FOLDER
+from kit.data.reading.locate import SAMPLE_FOLDER
 from kit.training import pool
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ from benchmarks.trainer import CAPTURED, COMPILED, GROUPED, KIT, TRAINER, Race, 
 from kit import api
 from kit.core.files import write_csv
 from kit.data.pairs import Pairs, rows_of
-from kit.data.text import TextSteps, expand_steps
+from kit.data.text.steps import TextSteps, expand_steps
 from kit.training import devices, pool
 from kit.workflows.train import sharing
 from kit.workspace.layout import Workspace

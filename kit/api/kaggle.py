@@ -38,7 +38,7 @@ def leaderboard(
     workspace: Place = ".",
 ) -> Result:
     """`show` the ledger, `record` or `submit` the submission named `target`, `check` that file, or `sync` scores."""
-    from kit.tracking.kaggle import checked_slug
+    from kit.ledger.kaggle import checked_slug
     from kit.workflows.leaderboard import checking, recording, sending, standings
 
     competition = None if competition is None else checked_slug(competition)

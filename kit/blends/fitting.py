@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from kit.blends.graph_check import GraphCheck
+from kit.blends.methods import averaging, crossfit, stacking, voting
+from kit.blends.methods.calibration import Calibration, RateEstimate, estimate_rate, rate_weights
+from kit.blends.methods.crossfit import METHODS, Blend, CrossFit, Fitting, Round
+from kit.blends.methods.fitted import FittedBlend
+from kit.blends.methods.inputs import BlendInputs, KnownRows, Seed
 from kit.blends.weighting import familiarity_weights
 from kit.core.bootstrap import Bootstrap
 from kit.core.metrics import METRICS
-from kit.ensemble import averaging, crossfit, stacking, voting
-from kit.ensemble.calibration import Calibration, RateEstimate, estimate_rate, rate_weights
-from kit.ensemble.crossfit import METHODS, Blend, CrossFit, Fitting, Round
-from kit.ensemble.fitted import FittedBlend
-from kit.ensemble.inputs import BlendInputs, KnownRows, Seed
 from kit.features.siblings import siblings_share_folds
 from kit.members.member import SeedRuns
 from kit.workspace.blends import has_corrections

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kit.data.links import Links
-from kit.ensemble.inputs import BlendInputs
+from kit.blends.methods.inputs import BlendInputs
+from kit.data.folds.links import Links
 from kit.features.shift import FEWEST_PAIRS, GraphShift
 
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from kit.blends.graph_check import GraphCheck
+from kit.blends.methods import stacking
+from kit.blends.methods.fitted import FittedBlend
+from kit.blends.methods.inputs import BlendInputs, KnownRows, Seed
 from kit.core.console import log
 from kit.core.metrics import METRICS
-from kit.data.links import Links
+from kit.data.folds.links import Links
 from kit.data.pairs import Pairs
-from kit.data.text import fold_text, token_text, word_text
-from kit.ensemble import stacking
-from kit.ensemble.fitted import FittedBlend
-from kit.ensemble.inputs import BlendInputs, KnownRows, Seed
+from kit.data.text.steps import fold_text, token_text, word_text
 from kit.members.member import SeedRuns
 from kit.workspace.blends import BlendRecord
 from kit.workspace.prepared import Prepared

@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
+from kit.blends import drift
+from kit.blends.drift import Parts
+from kit.blends.methods.calibration import Calibration
+from kit.blends.methods.scales import scale_of
 from kit.core.metrics import METRICS, one_against_rest
-from kit.data.text import word_text_for
-from kit.ensemble import drift
-from kit.ensemble.calibration import Calibration
-from kit.ensemble.drift import Parts
-from kit.ensemble.scales import scale_of
+from kit.data.text.steps import word_text_for
 from kit.features.sets import FeatureSets
 from kit.members.member import SeedRuns
 from kit.workspace.prepared import Prepared

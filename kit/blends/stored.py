@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from kit.blends import released
+from kit.blends import release_0_1
 from kit.blends.fitting import MethodComparison
+from kit.blends.methods.fitted import FittedBlend
+from kit.blends.methods.stacking import stacked_names
 from kit.blends.new_pairs import Outdated, StoredBlend
 from kit.blends.selection import Selection
 from kit.core.failures import InputError, unknown
 from kit.core.files import hash_values
-from kit.ensemble.fitted import FittedBlend
-from kit.ensemble.stacking import stacked_names
 from kit.members.member import seeds_of
 from kit.workspace import blends
 from kit.workspace.blends import BlendFiles, BlendRecord
@@ -88,7 +88,7 @@ def load_blend(workspace: Workspace, prepared: Prepared, name: str) -> StoredBle
             raise Outdated("it was made on other data or folds than the workspace has now")
         if record.features != _fingerprints(prepared, record.features):
             raise Outdated(f"its feature columns ({', '.join(record.features)}) have changed")
-        return (_restore if record.runs else released.restore)(workspace, prepared, name, record)
+        return (_restore if record.runs else release_0_1.restore)(workspace, prepared, name, record)
     except Outdated as fault:
         again = workspace.command("blend")
         raise InputError(f"the blend {name} cannot predict new pairs: {fault}. Make a new one with `{again}`") from None

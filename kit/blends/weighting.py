@@ -6,7 +6,7 @@ split matches a test file that is half new, and the user may have chosen the fol
 
 import numpy as np
 
-from kit.data.text import question_key
+from kit.data.text.steps import question_key
 from kit.workspace.prepared import Prepared
 
 # A pair's familiarity is how many of its questions were seen in training, or 3 if the pair itself was.

@@ -3,9 +3,9 @@
 import numpy as np
 
 from kit.core.task import Task
-from kit.data.folds import components
+from kit.data.folds.assignment import components
 from kit.data.pairs import Pairs
-from kit.data.text import question_key
+from kit.data.text.steps import question_key
 
 _A_FEW, _MOST_MISTAKES = 5, 0.1
 _PLAIN = Task()

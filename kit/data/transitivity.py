@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kit.data.folds import components
+from kit.data.folds.assignment import components
 from kit.data.pairs import Pairs
 
 # Real labels have mistakes: NSURL breaks 7% of its closed chains, and SICK's entailment 43%.

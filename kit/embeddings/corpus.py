@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kit.core.failures import InputError
 from kit.data.tables.unpack import unpacked
-from kit.data.text import TextSteps
+from kit.data.text.steps import TextSteps
 
 MOST_DISTINCT_WORDS = 2_000_000
 _LONGEST_SENTENCE = 40

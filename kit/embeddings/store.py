@@ -12,7 +12,7 @@ from kit.core.console import log
 from kit.core.failures import InputError, KitError, TimeLimitReached, unknown
 from kit.core.files import hash_files, hash_values, move_into_place, remove, write_json
 from kit.core.settings import build_settings
-from kit.data.text import CHAINS, TextSteps, expand_steps, keeps_meaning, steps_for
+from kit.data.text.steps import CHAINS, TextSteps, expand_steps, keeps_meaning, steps_for
 from kit.embeddings import elmo, sent2vec, vector_files, word_vectors
 from kit.embeddings.corpus import Corpus, spool
 from kit.embeddings.resuming import checkpoint_in, unfinished

@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save
 
 from kit.core.files import read_json, write_bytes, write_json
 from kit.core.settings import Count, Fraction, Positive
-from kit.data.text import STEPS, fold_text
+from kit.data.text.steps import STEPS, fold_text
 from kit.embeddings.corpus import Sentences
 from kit.embeddings.resuming import Passes
 from kit.training.runtime import Runtime

@@ -12,7 +12,7 @@ import numpy as np
 from rapidfuzz import fuzz
 
 from kit.data.pairs import Pairs
-from kit.data.text import word_text
+from kit.data.text.steps import word_text
 
 UNKNOWN = -1
 # Searches stop here, so that a question with thousands of neighbours costs no more than any other.

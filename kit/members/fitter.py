@@ -16,8 +16,8 @@ from kit.core.console import log, progress
 from kit.core.failures import KitError
 from kit.core.metrics import all_scores, rounded
 from kit.core.task import Binary, Classes, Graded, Target
-from kit.data.augment import suitable_augmentations
-from kit.data.more_pairs import TrainingSide
+from kit.data.augmentation.augment import suitable_augmentations
+from kit.data.augmentation.more_pairs import TrainingSide
 from kit.data.pairs import Pairs
 from kit.members.recipes import Recipe
 from kit.models import Context

@@ -10,10 +10,10 @@ from kit.core.failures import InputError, unknown
 from kit.core.files import read_json
 from kit.core.settings import build_settings
 from kit.core.task import Task
-from kit.data.augment import expand_augmentations
-from kit.data.countries import read_countries
+from kit.data.augmentation.augment import expand_augmentations
 from kit.data.pairs import Pairs
-from kit.data.text import TextSteps, expand_steps, steps_for
+from kit.data.text.countries import read_countries
+from kit.data.text.steps import TextSteps, expand_steps, steps_for
 from kit.members.teachers import Teachers
 from kit.models.base.managed import ManagedModel
 from kit.models.registry import BASELINE, MODELS, ModelChoice, ModelEntry, find_model

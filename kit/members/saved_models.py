@@ -10,7 +10,7 @@ import numpy as np
 from kit.core.console import log, progress
 from kit.core.failures import InputError
 from kit.core.metrics import rounded
-from kit.data.folds import components
+from kit.data.folds.assignment import components
 from kit.data.pairs import Pairs
 from kit.members.fitter import valid_predictions
 from kit.members.loading import check_weights, entry_for, is_edited, load_model, weight_bytes

@@ -18,16 +18,16 @@ from kit.core.memo import Memo
 from kit.core.settings import Count, Positive, setting
 from kit.core.task import Task
 from kit.data.pairs import Pairs
-from kit.data.text import fold_text, keeps_meaning, word_text
+from kit.data.text.steps import fold_text, keeps_meaning, word_text
 from kit.models.base.contract import Context, Range, Settings
 from kit.models.base.managed import ManagedModel
-from kit.models.blocks import pretrained
-from kit.models.blocks.checkpoint_folders import locate_checkpoint
-from kit.models.blocks.encoder_link import EncoderLink
-from kit.models.blocks.encoders import MINILM
 from kit.models.blocks.layers import masked_mean
 from kit.models.blocks.linear import apply_regression, dpad_features, fit_regression
 from kit.models.lexical import string_features
+from kit.models.pretrained import loading
+from kit.models.pretrained.checkpoint_folders import locate_checkpoint
+from kit.models.pretrained.encoder_link import EncoderLink
+from kit.models.pretrained.encoders import MINILM
 from kit.training.batching import sorted_batches, tokenise
 from kit.training.devices import inferring, process_state
 
@@ -42,8 +42,8 @@ class FrozenSettings(Settings):
 
 class SentenceEncoder:
     def __init__(self, folder: Path, max_length: int) -> None:
-        self.folder, self.tokenizer, self.max_length = folder, pretrained.load_tokenizer(folder), max_length
-        self.network = pretrained.load_encoder(folder).to(process_state().device)
+        self.folder, self.tokenizer, self.max_length = folder, loading.load_tokenizer(folder), max_length
+        self.network = loading.load_encoder(folder).to(process_state().device)
         self.memo = Memo[str, np.ndarray]()
 
     def _pieces(self, texts: list[str]) -> dict[str, list[list[int]]]:
@@ -79,7 +79,7 @@ class Frozen(ManagedModel):
 
     def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
         settings = self.settings
-        return {"checkpoint": pretrained.check_checkpoint(settings.checkpoint, questions, settings.max_length)}
+        return {"checkpoint": loading.check_checkpoint(settings.checkpoint, questions, settings.max_length)}
 
     def _open(self, folder: Path, link: EncoderLink) -> None:
         self.link, self.encoder = link, _encoder(folder, self.settings.max_length, link.checkpoint)
@@ -124,7 +124,7 @@ class Frozen(ManagedModel):
     def count_cut(self, pairs: Pairs) -> int:
         (questions, ends), is_open = pairs.numbered(), hasattr(self, "encoder")
         folder = self.encoder.folder if is_open else locate_checkpoint(self.settings.checkpoint)
-        return int(pretrained.are_too_long(folder, questions, self.settings.max_length)[ends].any(1).sum())
+        return int(loading.are_too_long(folder, questions, self.settings.max_length)[ends].any(1).sum())
 
     def save(self, folder: Path) -> None:
         self.link.save(folder)

@@ -17,7 +17,7 @@ from kit.core.files import write_bytes
 from kit.core.settings import Positive, setting
 from kit.core.task import Task
 from kit.data.pairs import Pairs
-from kit.data.subwords import character_ngrams
+from kit.data.text.subwords import character_ngrams
 from kit.features.similarity import is_cut, similarities, words_of
 from kit.models.base.contract import Context, Range, Settings
 from kit.models.base.managed import ManagedModel

@@ -17,12 +17,12 @@ from kit.core.task import Target, Task
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Range
 from kit.models.base.network import NetworkModel, NetworkSettings, PairNetwork, label_batch
-from kit.models.blocks import pretrained
-from kit.models.blocks.checkpoint_folders import locate_checkpoint
-from kit.models.blocks.encoders import MBERT, MINILM
 from kit.models.blocks.fast_encoder import TrainedRows, fast_logits, has_fast_path
 from kit.models.blocks.fine_tuning import name_classes, pooling_by_mean, rates_by_layer
-from kit.models.blocks.pair_templates import with_separator
+from kit.models.pretrained import loading
+from kit.models.pretrained.checkpoint_folders import locate_checkpoint
+from kit.models.pretrained.encoders import MBERT, MINILM
+from kit.models.pretrained.pair_templates import with_separator
 from kit.training import devices
 from kit.training.batching import Batch, Ragged, few_widths, tokenise
 from kit.training.capture import obstacle_to_capture
@@ -109,22 +109,22 @@ class CrossEncoderModel(NetworkModel):
 
     def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
         settings = self.settings
-        weights = pretrained.check_checkpoint(settings.checkpoint, questions, settings.max_length, settings.layers)
+        weights = loading.check_checkpoint(settings.checkpoint, questions, settings.max_length, settings.layers)
         return {"checkpoint": weights}
 
     def obstacle_to_capture(self) -> str | None:
-        config = pretrained.load_config(locate_checkpoint(self.settings.checkpoint))
+        config = loading.load_config(locate_checkpoint(self.settings.checkpoint))
         if self.settings.fast_path and has_fast_path(config):
             return obstacle_to_capture(self.settings)
         return f"{config.model_type} takes its own forward pass here, not the fast path"
 
     def _open(self, folder: Path) -> None:
-        self.tokenizer, target = pretrained.load_tokenizer(folder), self.task.target
+        self.tokenizer, target = loading.load_tokenizer(folder), self.task.target
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
         kind = transformers.AutoModelForSequenceClassification
         classes = max(2, target.outputs)
-        classifier = pretrained.load_pretrained(kind, folder, layers=self.settings.layers, num_labels=classes)
+        classifier = loading.load_pretrained(kind, folder, layers=self.settings.layers, num_labels=classes)
         # A decoder's head reads the last token before the padding, which it knows by the config's id.
         if self.tokenizer.cls_token is None or getattr(classifier.config, "pad_token_id", None) is None:
             classifier.config.pad_token_id = self.tokenizer.pad_token_id
@@ -186,7 +186,7 @@ class CrossEncoderModel(NetworkModel):
     def count_cut(self, pairs: Pairs) -> int:
         tokenizer = self.tokenizer  # A saved run has its own, and the original may be gone.
         if tokenizer is None:
-            tokenizer = pretrained.load_tokenizer(locate_checkpoint(self.settings.checkpoint))
+            tokenizer = loading.load_tokenizer(locate_checkpoint(self.settings.checkpoint))
         most = self.settings.max_length
 
         def encode(first: list[str], second: list[str]) -> dict[str, Any]:
@@ -197,7 +197,7 @@ class CrossEncoderModel(NetworkModel):
     def save(self, folder: Path) -> None:
         """A whole, standard checkpoint: it reads every word, and needs neither the kit nor the original."""
         try:
-            with pretrained.quietly():
+            with loading.quietly():
                 self.network.classifier.save_pretrained(folder)
         except SafetensorError as error:
             raise OSError(errno.EIO, f"cannot write {folder}: {error}") from None

@@ -11,6 +11,8 @@ from kit.blends.stored_predictions import StoredPredictions
 from kit.core.bootstrap import format_interval
 from kit.core.console import format_cell, shortened
 from kit.core.metrics import METRICS, shown_metrics
+from kit.ledger.ledger import number
+from kit.ledger.standings import Pick, Standings
 from kit.members.member import SeedRuns
 from kit.members.scores import HeldOut
 from kit.reporting import panels
@@ -18,8 +20,6 @@ from kit.reporting.alignment import word_alignment
 from kit.reporting.differences import direction, marked
 from kit.reporting.mistakes import WORDING, WRONG, label_distance, mistakes, shown_cells
 from kit.reporting.ranking import Scored, ranking
-from kit.tracking.ledger import number
-from kit.tracking.standings import Pick, Standings
 from kit.workspace.blends import by_name
 from kit.workspace.prepared import Prepared
 

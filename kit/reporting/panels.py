@@ -9,14 +9,14 @@ import numpy as np
 from kit.blends.stored_predictions import StoredPredictions
 from kit.core.metrics import METRICS, shown_metrics
 from kit.core.task import Binary, Classes, Graded
-from kit.data.dialect import read_dialect_pairs
+from kit.data.augmentation.dialect import read_dialect_pairs
 from kit.data.pairs import Pairs
+from kit.ledger import ledger, published
+from kit.ledger.competition import is_nsurl
+from kit.ledger.standings import Standings
 from kit.members.scores import HeldOut
 from kit.reporting import figures
 from kit.reporting.ranking import Scored
-from kit.tracking import ledger, published
-from kit.tracking.competition import is_nsurl
-from kit.tracking.standings import Standings
 from kit.workspace.layout import DIALECT_PAIRS, Workspace
 from kit.workspace.prepared import Prepared
 from kit.workspace.runs import Run

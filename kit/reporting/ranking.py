@@ -7,8 +7,8 @@ from kit.blends.screening import Screen
 from kit.blends.stored_predictions import StoredPredictions
 from kit.core.failures import InputError
 from kit.core.metrics import METRICS
+from kit.ledger.standings import Standings
 from kit.models.registry import BASELINE
-from kit.tracking.standings import Standings
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from kit.core.console import log
 from kit.core.failures import InputError, KitError
 from kit.core.files import staged, write_json
 from kit.core.results import FileResult
-from kit.models.blocks.checkpoint_folders import copy_checkpoint
-from kit.models.blocks.encoders import ENGLISH, MULTILINGUAL
+from kit.models.pretrained.checkpoint_folders import copy_checkpoint
+from kit.models.pretrained.encoders import ENGLISH, MULTILINGUAL
 from kit.workspace.layout import as_name
 
 _DISTRIBUTION = "pair_competition_kit"

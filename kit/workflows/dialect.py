@@ -9,7 +9,7 @@ import numpy as np
 from kit.core.files import write_csv
 from kit.core.metrics import METRICS, all_scores
 from kit.core.results import FileResult, Result
-from kit.data.dialect import build_pairs, read_dialect_pairs, read_parallel
+from kit.data.augmentation.dialect import build_pairs, read_dialect_pairs, read_parallel
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.members.saved_models import SavedModels
 from kit.models.registry import BASELINE, ModelEntry

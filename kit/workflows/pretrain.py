@@ -6,7 +6,7 @@ from pathlib import Path
 from kit.core.failures import InputError
 from kit.core.results import FileResult
 from kit.core.settings import check_seed
-from kit.data import locate
+from kit.data.reading import locate
 from kit.embeddings import store
 from kit.embeddings.corpus import corpus_files
 from kit.models.registry import EMBEDDING_READERS

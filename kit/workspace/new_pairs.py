@@ -9,14 +9,14 @@ import numpy as np
 from kit.core.console import log, some
 from kit.core.failures import InputError
 from kit.core.task import Classes, Graded, Target, Task
-from kit.data.further_columns import require
-from kit.data.garbled import sound_questions
-from kit.data.labels import PLACEHOLDERS, LabelColumn, check_grades, is_blank, is_number, label_key
-from kit.data.pair_files import label_cells, label_columns
-from kit.data.pair_ids import id_column, read_ids
 from kit.data.pairs import Pairs
-from kit.data.scripts import check_same_script
+from kit.data.reading.further_columns import require
+from kit.data.reading.labels import PLACEHOLDERS, LabelColumn, check_grades, is_blank, is_number, label_key
+from kit.data.reading.pair_files import label_cells, label_columns
+from kit.data.reading.pair_ids import id_column, read_ids
 from kit.data.tables import Column, ReadOptions, Table, TableSource, columns, read_table
+from kit.data.text.alphabets import check_same_script
+from kit.data.text.garbled import sound_questions
 from kit.workspace.prepared import Prepared, further_columns
 
 _HIDDEN_LABEL = re.compile(r"-\d+|none|unk(nown)?")

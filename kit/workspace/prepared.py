@@ -14,12 +14,12 @@ from kit.core.bootstrap import Bootstrap
 from kit.core.failures import InputError
 from kit.core.files import csv_bytes, hash_files, hash_values, remove, staged, write_bytes, write_json
 from kit.core.task import Binary, Classes, Task
-from kit.data.folds import column_groups, pair_groups, read_assignment
-from kit.data.further_columns import FurtherColumns
-from kit.data.labels import LabelHints, label_key
-from kit.data.links import Links
-from kit.data.pair_files import TrainingFile, read_test_file, read_training_file
+from kit.data.folds.assignment import column_groups, pair_groups, read_assignment
+from kit.data.folds.links import Links
 from kit.data.pairs import Pairs, rows_of
+from kit.data.reading.further_columns import FurtherColumns
+from kit.data.reading.labels import LabelHints, label_key
+from kit.data.reading.pair_files import TrainingFile, read_test_file, read_training_file
 from kit.data.tables import ReadOptions, TableSource, files_on_disk, limits
 from kit.workspace.layout import DamagedRecord, Workspace
 from kit.workspace.manifest import Manifest

@@ -14,7 +14,7 @@ from kit.core.console import some
 from kit.core.failures import InputError, KitError
 from kit.core.metrics import DECIMALS, METRICS, Metric
 from kit.core.task import Binary, Classes, Graded, Target
-from kit.data.labels import check_grades, label_key
+from kit.data.reading.labels import check_grades, label_key
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
 from kit.workspace.manifest import Manifest
 

@@ -9,10 +9,10 @@ import pytest
 import toys
 
 from kit import api
+from kit.blends.methods import stacking
+from kit.blends.methods.crossfit import METHODS
 from kit.blends.stored import load_blend
 from kit.data.pairs import Pairs, labelled_pairs
-from kit.ensemble import stacking
-from kit.ensemble.crossfit import METHODS
 from kit.workspace.layout import Workspace
 
 

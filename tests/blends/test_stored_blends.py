@@ -8,8 +8,8 @@ import pytest
 import toys
 
 from kit import api
+from kit.blends.methods.crossfit import METHODS
 from kit.blends.stored import load_blend
-from kit.ensemble.crossfit import METHODS
 from kit.workspace.blends import load_blends, member_faults
 from kit.workspace.layout import Workspace
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from kit.core.task import Graded, Task
-from kit.data.augment import augment, suitable_augmentations
+from kit.data.augmentation.augment import augment, suitable_augmentations
 from kit.data.pairs import Pairs, labelled_pairs, rows_of
 from kit.data.transitivity import is_transitive
 

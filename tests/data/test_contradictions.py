@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 
 from kit import api
 from kit.data.contradictions import contradicted
-from kit.data.pair_files import read_training_pairs
 from kit.data.pairs import labelled_pairs
+from kit.data.reading.pair_files import read_training_pairs
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=5))

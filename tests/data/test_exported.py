@@ -13,9 +13,9 @@ import toys
 
 from kit import api
 from kit.core.failures import InputError
-from kit.data import locate
-from kit.data.pair_files import read_test_pairs, read_training_pairs
 from kit.data.pairs import rows_of
+from kit.data.reading import locate
+from kit.data.reading.pair_files import read_test_pairs, read_training_pairs
 from kit.data.tables import ReadOptions, as_table
 from kit.workspace.new_pairs import read_pairs_to_predict
 from kit.workspace.predictions import read_probabilities

@@ -3,8 +3,8 @@ import pytest
 
 from kit.api import InputError, ReadOptions
 from kit.core.task import Binary, Classes, Graded
-from kit.data.labels import LabelHints, match_classes
-from kit.data.pair_files import read_training_file
+from kit.data.reading.labels import LabelHints, match_classes
+from kit.data.reading.pair_files import read_training_file
 from kit.data.tables import as_table
 
 DIGITS, SIGNS = Classes(("0", "1", "2")), Classes(("-1", "0", "1"))

@@ -1,7 +1,7 @@
 import numpy as np
 
 from kit.core.task import Graded, Task
-from kit.data.more_pairs import TrainingSide
+from kit.data.augmentation.more_pairs import TrainingSide
 from kit.data.pairs import Pairs
 
 

@@ -12,9 +12,9 @@ import pytest
 import toys
 
 from kit.core.failures import InputError
-from kit.data import locate
-from kit.data.garbled import sound_questions
+from kit.data.reading import locate
 from kit.data.tables import ReadOptions, columns, read_table
+from kit.data.text.garbled import sound_questions
 
 HEADER = ["question1", "question2", "label"]
 ROWS = toys.easy_rows(24)

@@ -14,9 +14,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kit.core.failures import InputError
-from kit.data.pair_files import read_test_file, read_test_pairs, read_training_pairs
 from kit.data.pairs import rows_of
-from kit.data.sample_submission import read_sample_submission
+from kit.data.reading.pair_files import read_test_file, read_test_pairs, read_training_pairs
+from kit.data.reading.sample_submission import read_sample_submission
 from kit.data.tables import ReadOptions, limits
 from kit.workspace.predictions import read_probabilities
 

@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kit.data.augment import augment
-from kit.data.countries import read_countries
-from kit.data.pair_files import read_training_pairs
+from kit.blends.methods.inputs import BlendInputs
+from kit.data.augmentation.augment import augment
 from kit.data.pairs import labelled_pairs, rows_of
+from kit.data.reading.pair_files import read_training_pairs
 from kit.data.tables import ReadOptions
-from kit.data.text import TextSteps, expand_steps, fold_text, question_key, steps_for, token_text, word_text
-from kit.ensemble.inputs import BlendInputs
+from kit.data.text.countries import read_countries
+from kit.data.text.steps import TextSteps, expand_steps, fold_text, question_key, steps_for, token_text, word_text
 
 
 def prepared(steps, text, countries=None):

@@ -10,7 +10,7 @@ import pytest
 import toys
 
 from kit import api
-from kit.data.text import TextSteps
+from kit.data.text.steps import TextSteps
 from kit.embeddings import elmo, store
 from kit.embeddings.corpus import Corpus, spool
 from kit.training.runtime import Runtime

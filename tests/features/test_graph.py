@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kit.data.pair_files import read_test_pairs, read_training_pairs
 from kit.data.pairs import Pairs
+from kit.data.reading.pair_files import read_test_pairs, read_training_pairs
 from kit.data.tables import ReadOptions
 from kit.features.graph import UNKNOWN, PairGraph
 from kit.features.order import PairOrder, order_rule

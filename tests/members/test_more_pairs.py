@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from kit import api
 from kit.core.files import spreadsheet_bytes
-from kit.data.augment import augment
-from kit.data.more_pairs import TrainingSide
+from kit.data.augmentation.augment import augment
+from kit.data.augmentation.more_pairs import TrainingSide
 from kit.data.pairs import labelled_pairs, rows_of
 from kit.models import Model
 

@@ -13,7 +13,7 @@ from kit.models.align import features
 from kit.models.align.forest import apply_forest, grow_forest
 from kit.models.align.kernel import KernelRidge
 from kit.models.align.model import Align, AlignSettings
-from kit.models.blocks import encoders
+from kit.models.pretrained import encoders
 from kit.training.runtime import Runtime
 from kit.workspace.layout import Workspace
 

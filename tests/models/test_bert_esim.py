@@ -21,7 +21,7 @@ from kit.models import Context
 from kit.models.bert_esim.examples import neighbour_negatives
 from kit.models.bert_esim.matching import with_swapped_words
 from kit.models.bert_esim.model import BertEsim, BertEsimSettings, _ranking_losses
-from kit.models.blocks import pretrained
+from kit.models.pretrained import loading
 from kit.models.states import cache as state_cache
 from kit.models.states import reader as word_states
 from kit.models.states import store as state_store
@@ -61,7 +61,7 @@ def all_states(store, questions=QUESTIONS):
 
 def test_a_words_state_is_the_mean_of_its_own_pieces(tmp_path):
     folder = toys.tiny_checkpoint(tmp_path, words=["un", "##seen", "word"])
-    ids = pretrained.load_tokenizer(folder)("unseen word", return_tensors="pt")["input_ids"]
+    ids = loading.load_tokenizer(folder)("unseen word", return_tensors="pt")["input_ids"]
     layers = transformers.AutoModel.from_pretrained(folder)(ids, output_hidden_states=True).hidden_states
     pieces = torch.stack([layers[layer][0] for layer in (0, 1, 1, 2)], 1).detach().numpy()
     states = WordReader(folder, 0, 64, 128, "fp32").read(["unseen word", ""])
@@ -183,8 +183,8 @@ def test_a_moved_workspace_predicts_without_its_cache(
 ):
     api.train("bert_esim", fold=0, seed=[0, 1], settings=SMALL | {"checkpoint": checkpoint}, precision=precision)
     moved = shutil.copytree(toy, tmp_path / "moved", ignore=shutil.ignore_patterns("cache", ".locks"))
-    before, loads, load = sorted(moved.rglob("*")), [], pretrained.load_encoder
-    monkeypatch.setattr(pretrained, "load_encoder", lambda *arguments: loads.append(1) or load(*arguments))
+    before, loads, load = sorted(moved.rglob("*")), [], loading.load_encoder
+    monkeypatch.setattr(loading, "load_encoder", lambda *arguments: loads.append(1) or load(*arguments))
     reads.clear()
     state_store.shared_store.cache_clear()
     word_states.release_encoders()

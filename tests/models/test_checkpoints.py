@@ -17,11 +17,11 @@ from tokenizers import processors
 from kit import api
 from kit.core.failures import InputError
 from kit.models import Context, Pairs
-from kit.models.blocks import pretrained
-from kit.models.blocks.checkpoint_folders import copy_checkpoint, hash_weights, locate_checkpoint
-from kit.models.blocks.encoder_link import EncoderLink
-from kit.models.blocks.pair_templates import mend_pair_template
 from kit.models.frozen import Frozen, FrozenSettings
+from kit.models.pretrained import loading
+from kit.models.pretrained.checkpoint_folders import copy_checkpoint, hash_weights, locate_checkpoint
+from kit.models.pretrained.encoder_link import EncoderLink
+from kit.models.pretrained.pair_templates import mend_pair_template
 from kit.training.runtime import Runtime
 
 NAME = "owner/tiny"
@@ -174,7 +174,7 @@ def rewritten(checkpoint, folder, change):
 )
 def test_weights_that_would_start_at_random_are_refused(checkpoint, tmp_path, change, expected):
     folder = rewritten(checkpoint, tmp_path / "odd", change)
-    for load in (pretrained.load_encoder, lambda folder: pretrained.load_pretrained(CLASSIFIER, folder, num_labels=2)):
+    for load in (loading.load_encoder, lambda folder: loading.load_pretrained(CLASSIFIER, folder, num_labels=2)):
         with pytest.raises(InputError, match=expected):
             load(folder)
 
@@ -183,7 +183,7 @@ def test_weights_that_would_start_at_random_are_refused(checkpoint, tmp_path, ch
 def test_another_tasks_head_is_no_fault(checkpoint, tmp_path, saved_as):
     original = saved_as.from_pretrained(checkpoint, num_labels=3)
     original.save_pretrained(tmp_path)
-    loaded = pretrained.load_pretrained(CLASSIFIER, tmp_path, num_labels=2)
+    loaded = loading.load_pretrained(CLASSIFIER, tmp_path, num_labels=2)
     assert loaded.classifier.out_features == 2
     assert torch.equal(loaded.get_input_embeddings().weight, original.get_input_embeddings().weight)
 
@@ -209,13 +209,13 @@ def architecture(folder, checkpoint, model_type):
 def test_any_architecture_is_an_encoder_and_can_be_cut(checkpoint, tmp_path, model_type):
     folder, ids = architecture(tmp_path, checkpoint, model_type), torch.tensor([[2, 7, 9, 3]])
     whole, cut = (
-        pretrained.load_encoder(folder, layers)(input_ids=ids, output_hidden_states=True).hidden_states
+        loading.load_encoder(folder, layers)(input_ids=ids, output_hidden_states=True).hidden_states
         for layers in (0, 2)
     )
     assert (len(whole), len(cut)) == (4, 3)
     torch.testing.assert_close(cut[1], whole[1])
     with pytest.raises(InputError, match=r"layers is 4; .* has 3"):
-        pretrained.load_config(folder, 4)
+        loading.load_config(folder, 4)
 
 
 @pytest.mark.parametrize(("model", "model_type"), [("frozen", "t5"), ("transformer", "modernbert")])
@@ -243,4 +243,4 @@ def test_a_tokenizer_with_more_tokens_than_the_model_is_refused(checkpoint, tmp_
     larger = toys.tiny_checkpoint(tmp_path, words=["new"])
     shutil.copy(checkpoint / "config.json", larger)
     with pytest.raises(InputError, match="but its model knows"):
-        pretrained.check_checkpoint(str(larger), ["new"], 16)
+        loading.check_checkpoint(str(larger), ["new"], 16)

@@ -13,8 +13,8 @@ from kit.members.loading import load_model
 from kit.members.recipes import ModelRequest
 from kit.models import Pairs
 from kit.models.base.network import PairNetwork
-from kit.models.blocks.encoders import MBERT
 from kit.models.blocks.fast_encoder import TrainedRows
+from kit.models.pretrained.encoders import MBERT
 from kit.models.registry import find_model
 from kit.models.transformer import CrossEncoder, PieceExamples, TransformerSettings
 from kit.training import devices

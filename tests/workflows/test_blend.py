@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kit import api
+from kit.blends.methods.crossfit import METHODS
 from kit.core.metrics import decide
-from kit.ensemble.crossfit import METHODS
 
 
 def test_vote_over_files_needs_no_data_and_joins_by_id(here, refused):

@@ -1,8 +1,8 @@
 import pytest
 
 from kit import api
-from kit.models.blocks import checkpoint_folders
-from kit.models.blocks.encoders import ENGLISH, MULTILINGUAL
+from kit.models.pretrained import checkpoint_folders
+from kit.models.pretrained.encoders import ENGLISH, MULTILINGUAL
 
 
 @pytest.mark.parametrize("encoders", [ENGLISH, MULTILINGUAL])

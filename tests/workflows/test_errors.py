@@ -6,7 +6,7 @@ import pytest
 import toys
 
 from kit import api
-from kit.data.pair_files import read_training_pairs
+from kit.data.reading.pair_files import read_training_pairs
 
 # The first three contradict each other, and the fourth is a formula with a wrong label.
 PLANTED = [("قمر أول", "قمر ثان", 1), ("قمر ثان", "قمر ثالث", 1), ("قمر أول", "قمر ثالث", 0), ("=1+1", "@نجم", 1)]

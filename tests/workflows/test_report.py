@@ -5,7 +5,7 @@ import numpy as np
 import toys
 
 from kit import api
-from kit.tracking import published
+from kit.ledger import published
 
 
 def test_the_page_is_self_contained_and_questions_stay_text(here):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kit.data.text import STEPS, fold_text
+from kit.data.text.steps import STEPS, fold_text
 
 _ROUNDING = 1e-4  # fastText writes a probability of 1 as 1.00001.
 

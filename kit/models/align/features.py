@@ -18,8 +18,8 @@ from torch.nn.utils.rnn import pad_sequence
 from kit.core.memo import Memo
 from kit.core.task import Task
 from kit.data.pairs import Pairs
-from kit.data.subwords import spelling_vector
-from kit.data.text import word_text
+from kit.data.text.steps import word_text
+from kit.data.text.subwords import spelling_vector
 from kit.models.base.managed import context_texts
 from kit.models.base.words import split_words
 from kit.models.lexical import string_features

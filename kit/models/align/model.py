@@ -19,10 +19,10 @@ from kit.models.align.forest import apply_forest, grow_forest
 from kit.models.align.kernel import KernelRidge
 from kit.models.base.contract import Context, Range
 from kit.models.base.managed import ManagedModel
-from kit.models.blocks import pretrained
-from kit.models.blocks.checkpoint_folders import locate_checkpoint
-from kit.models.blocks.encoders import encoders_for
 from kit.models.blocks.linear import apply_regression, fit_regression
+from kit.models.pretrained import loading
+from kit.models.pretrained.checkpoint_folders import locate_checkpoint
+from kit.models.pretrained.encoders import encoders_for
 from kit.models.states.encoder import FrozenEncoder, StateSettings
 from kit.training.devices import choose_precision
 
@@ -81,7 +81,7 @@ class Align(ManagedModel):
     def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
         settings = self.settings
         hashes = [
-            pretrained.check_checkpoint(name, questions, settings.max_length, settings.layers)
+            loading.check_checkpoint(name, questions, settings.max_length, settings.layers)
             for name in settings.checkpoints(questions)
         ]
         return {"checkpoint": hashes[0] if len(hashes) == 1 else hash_values(hashes)}

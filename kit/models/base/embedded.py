@@ -14,7 +14,7 @@ from kit.core.files import read_json, write_bytes, write_json
 from kit.core.settings import Count, setting
 from kit.core.task import Task
 from kit.data.pairs import Pairs
-from kit.data.text import expand_steps
+from kit.data.text.steps import expand_steps
 from kit.embeddings import store
 from kit.embeddings.elmo import Elmo
 from kit.models.base.contract import Context, Settings

@@ -15,7 +15,7 @@ from torch.nn import functional
 from kit.core.files import read_json, write_json
 from kit.core.settings import Count, Fraction, setting
 from kit.data.pairs import Pairs
-from kit.data.subwords import character_ngrams
+from kit.data.text.subwords import character_ngrams
 from kit.models.base.contract import Context
 from kit.models.base.network import NetworkModel, NetworkSettings, PairNetwork, label_batch
 from kit.training.batching import Batch, Ragged, tokenise

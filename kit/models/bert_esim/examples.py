@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from kit.core.files import read_json, write_json
-from kit.data.folds import components
+from kit.data.folds.assignment import components
 from kit.data.pairs import Pairs, labelled_pairs
-from kit.data.subwords import spelling_vector
-from kit.data.text import keeps_meaning, token_text, word_text
+from kit.data.text.steps import keeps_meaning, token_text, word_text
+from kit.data.text.subwords import spelling_vector
 from kit.models.base.words import Vocabulary, WordExamples, WordSettings, split_words
 from kit.models.states.store import StateStore
 from kit.training.batching import Batch, Ragged

@@ -23,10 +23,10 @@ from kit.models.base.network import NetworkModel, PairNetwork
 from kit.models.bert_esim.examples import Lexicon, StatePairs, neighbour_negatives
 from kit.models.bert_esim.matching import Matches, with_swapped_words
 from kit.models.bert_esim.networks import KINDS, MatchNetwork, MatchSettings
-from kit.models.blocks import pretrained
-from kit.models.blocks.checkpoint_folders import locate_checkpoint
-from kit.models.blocks.encoders import LABSE
 from kit.models.blocks.layers import masked_max
+from kit.models.pretrained import loading
+from kit.models.pretrained.checkpoint_folders import locate_checkpoint
+from kit.models.pretrained.encoders import LABSE
 from kit.models.states.encoder import FrozenEncoder, StateSettings
 from kit.models.states.reader import VIEWS
 from kit.training.batching import Batch, Examples
@@ -136,7 +136,7 @@ class BertEsim(NetworkModel):
 
     def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
         settings = self.settings
-        weights = pretrained.check_checkpoint(settings.checkpoint, questions, settings.max_length, settings.layers)
+        weights = loading.check_checkpoint(settings.checkpoint, questions, settings.max_length, settings.layers)
         return {"checkpoint": weights}
 
     def _adopt(self, lexicon: Lexicon, encoder: FrozenEncoder) -> None:

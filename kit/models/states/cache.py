@@ -17,7 +17,7 @@ from filelock import BaseFileLock, Timeout
 from kit.core.console import log, progress
 from kit.core.failures import KitError, TimeLimitReached
 from kit.core.files import hash_files, hash_values, remove, write_bytes
-from kit.models.blocks.checkpoint_folders import hash_weights, small_files
+from kit.models.pretrained.checkpoint_folders import hash_weights, small_files
 from kit.models.states.reader import VIEWS, Projection, WordReader, release_encoders
 from kit.models.states.store import WORDS_IN_A_PART, StateFile, StateStore, split_into_parts
 from kit.training.runtime import Runtime

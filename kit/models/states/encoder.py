@@ -11,9 +11,9 @@ from kit.core.files import read_json, write_bytes, write_json
 from kit.core.settings import Count, Whole, setting
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Settings
-from kit.models.blocks import pretrained
-from kit.models.blocks.checkpoint_folders import locate_checkpoint
-from kit.models.blocks.encoder_link import EncoderLink
+from kit.models.pretrained import loading
+from kit.models.pretrained.checkpoint_folders import locate_checkpoint
+from kit.models.pretrained.encoder_link import EncoderLink
 from kit.models.states.cache import StateCache
 from kit.models.states.reader import Projection, WordReader
 from kit.models.states.store import StateStore, shared_store
@@ -39,7 +39,7 @@ class StateSettings(Settings):
         questions, ends = pairs.numbered()
         is_long = np.array([len(text.split(maxsplit=self.max_words)) > self.max_words for text in questions], bool)
         for folder in folders:
-            is_long |= pretrained.are_too_long(folder, questions, self.max_length)
+            is_long |= loading.are_too_long(folder, questions, self.max_length)
         return int(is_long[ends].any(1).sum())
 
 

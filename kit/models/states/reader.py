@@ -12,8 +12,8 @@ from torch import nn
 
 from kit.core.failures import InputError, KitError
 from kit.models.base.words import split_words
-from kit.models.blocks import pretrained
-from kit.models.blocks.checkpoint_folders import hash_weights
+from kit.models.pretrained import loading
+from kit.models.pretrained.checkpoint_folders import hash_weights
 from kit.training.devices import inferring, process_state
 
 # The embeddings, and the layers a third, two thirds and all of the way up.
@@ -65,7 +65,7 @@ class WordReader:
     def _cut_into_pieces(self, questions: list[str]) -> tuple[list[list[int]], list[np.ndarray]]:
         """Each question's piece ids, and each piece's share in each of its words."""
         words = [split_words(question, self.max_words) for question in questions]
-        cut = pretrained.load_tokenizer(self.folder)(
+        cut = loading.load_tokenizer(self.folder)(
             list(map(" ".join, words)), truncation=True, max_length=self.max_length, return_offsets_mapping=True
         )
         if "offset_mapping" not in cut:
@@ -86,7 +86,7 @@ def _shares(words: list[str], spans: list[tuple[int, int]]) -> np.ndarray:
 
 @lru_cache(maxsize=2)
 def _encoder(folder: Path, layers: int, precision: str, _weights_hash: str) -> Any:
-    encoder = pretrained.load_encoder(folder, layers)
+    encoder = loading.load_encoder(folder, layers)
     if precision in _HALF_TYPES:
         # Autocast would convert these anew for each batch. The large table of embeddings stays as it lies on disk.
         for module in encoder.modules():

@@ -4,7 +4,7 @@ import numpy as np
 
 from kit.core.console import log
 from kit.core.failures import InputError, unknown
-from kit.data.folds import FOLD, training_joins
+from kit.data.folds.assignment import FOLD, training_joins
 from kit.data.tables import Table, TableSource, columns, read_table
 from kit.workspace.prepared import Prepared
 

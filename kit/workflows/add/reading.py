@@ -9,8 +9,8 @@ from kit.core.console import some
 from kit.core.failures import InputError
 from kit.core.metrics import METRICS, chance_error_of_auc
 from kit.core.task import Binary, Classes, Graded
-from kit.data.folds import FOLD
-from kit.data.labels import check_grades, label_key, match_classes
+from kit.data.folds.assignment import FOLD
+from kit.data.reading.labels import check_grades, label_key, match_classes
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
 from kit.workspace.prepared import Prepared
 from kit.workspace.submissions import SubmissionLayout

@@ -8,7 +8,7 @@ from functools import cache
 from kit.core.results import BlendResult
 from kit.members.fold_loop import FoldLoop, TrainOptions
 from kit.members.recipes import ModelRequest, make_request
-from kit.models.blocks.checkpoint_folders import locate_checkpoint
+from kit.models.pretrained.checkpoint_folders import locate_checkpoint
 from kit.models.registry import find_model
 from kit.training.runtime import Runtime
 from kit.workflows.auto.plan import Candidate
@@ -26,7 +26,7 @@ _prepared_once = cache(load_prepared)
 
 def import_encoders() -> None:
     """For a worker that has to wait anyway."""
-    from kit.models.blocks.pretrained import import_transformers
+    from kit.models.pretrained.loading import import_transformers
 
     import_transformers()
     find_model("bert_esim")

@@ -5,8 +5,8 @@ from functools import partial
 
 from kit.core.console import log
 from kit.core.failures import InputError
-from kit.models.blocks.checkpoint_folders import locate_checkpoint
-from kit.models.blocks.encoders import Encoder
+from kit.models.pretrained.checkpoint_folders import locate_checkpoint
+from kit.models.pretrained.encoders import Encoder
 from kit.training.pool import Job
 from kit.workflows.auto import jobs
 from kit.workflows.auto.plan import affords

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from kit.models.blocks.encoders import Encoder
+from kit.models.pretrained.encoders import Encoder
 from kit.models.registry import BASELINE as BASELINE_MODEL
 from kit.workflows.auto.survey import Survey
 from kit.workspace.runs import SeedKey

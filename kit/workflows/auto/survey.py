@@ -8,7 +8,7 @@ from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.members.fitter import LARGE_TEST_SET
 from kit.members.member import SeedRuns
-from kit.models.blocks.encoders import Encoders, encoders_for
+from kit.models.pretrained.encoders import Encoders, encoders_for
 from kit.workspace.prepared import Prepared
 
 # The members read about so much of a text.

@@ -7,7 +7,7 @@ from kit.blends.selection import select_seeds
 from kit.blends.stored import files_of
 from kit.core.metrics import METRICS
 from kit.core.results import BlendResult
-from kit.tracking import ledger
+from kit.ledger import ledger
 from kit.workflows.blend import summary
 from kit.workflows.blend.options import BlendOptions
 from kit.workflows.blend.saving import save_blend

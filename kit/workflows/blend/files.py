@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from kit.blends.methods.crossfit import METHODS
+from kit.blends.methods.voting import as_probabilities, vote_shares
 from kit.core.failures import InputError
 from kit.core.metrics import METRICS, default_metric, rounded
 from kit.core.results import BlendResult
 from kit.core.task import Binary, Task
 from kit.data.tables import ReadOptions, TableSource
-from kit.ensemble.crossfit import METHODS
-from kit.ensemble.voting import as_probabilities, vote_shares
 from kit.workflows.blend.options import BlendOptions
 from kit.workflows.blend.saving import save_blend
 from kit.workspace.blends import BlendFiles, BlendRecord

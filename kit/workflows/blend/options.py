@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from kit.blends.fitting import BlendRequest
+from kit.blends.methods.crossfit import METHODS
 from kit.core.failures import InputError, unknown
 from kit.core.task import Binary, Task
-from kit.ensemble.crossfit import METHODS
-from kit.tracking import ledger
+from kit.ledger import ledger
 from kit.workspace.blends import check_free
 from kit.workspace.layout import Workspace
 

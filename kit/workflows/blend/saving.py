@@ -1,8 +1,8 @@
 """Writing a blend under its name, and entering it in the ledger."""
 
 from kit.core.results import BlendResult
-from kit.tracking import ledger
-from kit.tracking.competition import how_to_send
+from kit.ledger import ledger
+from kit.ledger.competition import how_to_send
 from kit.workflows.blend.options import BlendOptions
 from kit.workspace import blends
 from kit.workspace.layout import Workspace

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from kit.blends.fitting import MethodComparison
+from kit.blends.methods import crossfit
+from kit.blends.methods.stacking import stacked_names
 from kit.core.bootstrap import describe_difference, format_interval
 from kit.core.console import format_table
 from kit.core.metrics import shown_metrics
-from kit.ensemble import crossfit
-from kit.ensemble.stacking import stacked_names
 from kit.members.scores import held_out_scores
 from kit.workflows.blend.options import BlendOptions
 from kit.workspace.blends import BlendRecord

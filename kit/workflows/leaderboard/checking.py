@@ -7,9 +7,9 @@ import numpy as np
 
 from kit.core.results import Result
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
-from kit.tracking import ledger, scores
-from kit.tracking.competition import how_to_send
-from kit.tracking.ledger import Row
+from kit.ledger import ledger, scores
+from kit.ledger.competition import how_to_send
+from kit.ledger.ledger import Row
 from kit.workspace.blends import fresh_name
 from kit.workspace.layout import Workspace, is_name
 from kit.workspace.prepared import Prepared, load_prepared

@@ -1,9 +1,9 @@
 """`leaderboard record`: a score or a note, on the rows of the right file."""
 
 from kit.core.failures import InputError, unknown
-from kit.tracking import ledger, scores
-from kit.tracking.entries import blend_behind
-from kit.tracking.ledger import Row
+from kit.ledger import ledger, scores
+from kit.ledger.entries import blend_behind
+from kit.ledger.ledger import Row
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import manifest_if_sound
 from kit.workspace.submissions import hash_submission

@@ -9,10 +9,10 @@ from kit.core.failures import InputError, KitError, unknown
 from kit.core.files import hash_values
 from kit.core.results import Result
 from kit.data.tables import ReadOptions
-from kit.tracking import kaggle, ledger, scores
-from kit.tracking.competition import competition_of, manifest_if_any
-from kit.tracking.kaggle import Remote
-from kit.tracking.ledger import UNCONFIRMED, Row
+from kit.ledger import kaggle, ledger, scores
+from kit.ledger.competition import competition_of, manifest_if_any
+from kit.ledger.kaggle import Remote
+from kit.ledger.ledger import UNCONFIRMED, Row
 from kit.workflows.leaderboard import checking
 from kit.workflows.leaderboard.recording import entered_hash
 from kit.workspace.layout import Workspace, as_name

@@ -6,12 +6,12 @@ from kit.core.console import format_table
 from kit.core.failures import InputError
 from kit.core.metrics import decide
 from kit.core.results import Result
-from kit.tracking import ledger, published
-from kit.tracking.competition import competition_of, how_to_send, is_nsurl
-from kit.tracking.entries import Entry
-from kit.tracking.ledger import Row, number
-from kit.tracking.scores import was_sent
-from kit.tracking.standings import Pick, Standings
+from kit.ledger import ledger, published
+from kit.ledger.competition import competition_of, how_to_send, is_nsurl
+from kit.ledger.entries import Entry
+from kit.ledger.ledger import Row, number
+from kit.ledger.scores import was_sent
+from kit.ledger.standings import Pick, Standings
 from kit.workspace.layout import Workspace
 from kit.workspace.manifest import Manifest
 from kit.workspace.submissions import SubmissionLayout, metric_of

@@ -12,7 +12,7 @@ from kit.core.files import real_path, write_bytes
 from kit.core.long_results import PairsResult
 from kit.core.metrics import all_scores
 from kit.core.task import Binary, Task
-from kit.data.more_pairs import pair_keys
+from kit.data.augmentation.more_pairs import pair_keys
 from kit.data.pairs import Pairs
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.members.saved_models import SavedModels

@@ -8,11 +8,11 @@ from kit.core.console import log
 from kit.core.failures import InputError
 from kit.core.results import Result
 from kit.core.task import Binary, Task
-from kit.data import locate
-from kit.data.links import Links
-from kit.data.pair_files import TrainingFile
-from kit.data.sample_submission import SampleSubmission, read_sample_submission
-from kit.data.splitting import Splitter
+from kit.data.folds.links import Links
+from kit.data.folds.splitting import Splitter
+from kit.data.reading import locate
+from kit.data.reading.pair_files import TrainingFile
+from kit.data.reading.sample_submission import SampleSubmission, read_sample_submission
 from kit.workflows.prepare import sources, submission_rules
 from kit.workflows.prepare.description import describe
 from kit.workflows.prepare.fold_choice import DEFAULT_COUNT, fix_folds

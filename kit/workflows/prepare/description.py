@@ -6,9 +6,9 @@ import numpy as np
 
 from kit.core.results import Result
 from kit.core.task import Binary, Graded
-from kit.data.pair_files import TrainingFile
-from kit.data.splitting import shown_sizes
-from kit.data.text import question_key
+from kit.data.folds.splitting import shown_sizes
+from kit.data.reading.pair_files import TrainingFile
+from kit.data.text.steps import question_key
 from kit.workspace.manifest import SAMPLE_NOTICE
 from kit.workspace.prepared import Prepared
 

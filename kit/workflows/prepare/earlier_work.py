@@ -7,8 +7,8 @@ from pathlib import Path
 from kit.core.console import log
 from kit.core.failures import InputError
 from kit.core.files import real_path
-from kit.data import locate
-from kit.tracking import ledger
+from kit.data.reading import locate
+from kit.ledger import ledger
 from kit.workflows.prepare.command import ensure_prepared, prepare
 from kit.workflows.prepare.options import PrepareOptions
 from kit.workflows.prepare.sources import given_options

@@ -8,8 +8,8 @@ import numpy as np
 from kit.core.console import log
 from kit.core.failures import InputError
 from kit.core.files import hash_values
-from kit.data import folds as folding
-from kit.data.splitting import Split, Splitter
+from kit.data.folds import assignment as folding
+from kit.data.folds.splitting import Split, Splitter
 from kit.data.tables import TableSource
 from kit.workflows.prepare.options import PrepareOptions
 from kit.workspace.layout import Workspace

@@ -7,7 +7,7 @@ from kit.core.failures import unknown
 from kit.core.metrics import METRICS
 from kit.core.settings import check_seed
 from kit.core.task import TARGETS
-from kit.data.folds import SPLITS
+from kit.data.folds.assignment import SPLITS
 from kit.data.tables import ReadOptions, TableSource
 from kit.workspace.layout import Workspace
 

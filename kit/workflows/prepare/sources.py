@@ -9,15 +9,15 @@ from kit.core.console import log
 from kit.core.failures import InputError
 from kit.core.metrics import METRICS
 from kit.core.task import Binary
-from kit.data import locate
-from kit.data.download import download_nsurl
-from kit.data.further_columns import CONTEXT_TITLES, FurtherColumns, guess_text_columns
-from kit.data.labels import Encoding, LabelHints
-from kit.data.pair_files import TestFile, TrainingFile, read_test_file, read_training_file
-from kit.data.sample_submission import SampleSubmission
-from kit.data.scripts import check_same_script
+from kit.data.reading import locate
+from kit.data.reading.download import download_nsurl
+from kit.data.reading.further_columns import CONTEXT_TITLES, FurtherColumns, guess_text_columns
+from kit.data.reading.labels import Encoding, LabelHints
+from kit.data.reading.pair_files import TestFile, TrainingFile, read_test_file, read_training_file
+from kit.data.reading.sample_submission import SampleSubmission
 from kit.data.tables import ReadOptions, TableSource, columns
 from kit.data.tables.columns import header_key
+from kit.data.text.alphabets import check_same_script
 from kit.workflows.prepare.options import PrepareOptions
 from kit.workspace.layout import Workspace
 from kit.workspace.manifest import Manifest

@@ -8,8 +8,8 @@ from kit.core.console import log, some
 from kit.core.failures import InputError
 from kit.core.metrics import METRICS, default_metric, metrics_for
 from kit.core.task import Binary, Classes, Target
-from kit.data.labels import PLACEHOLDERS, is_blank, is_number, label_key, match_classes
-from kit.data.sample_submission import SampleSubmission, read_sample_submission
+from kit.data.reading.labels import PLACEHOLDERS, is_blank, is_number, label_key, match_classes
+from kit.data.reading.sample_submission import SampleSubmission, read_sample_submission
 from kit.data.tables import TableSource, columns
 from kit.workflows.prepare.sources import CompetitionData
 from kit.workspace.layout import Workspace

@@ -8,10 +8,10 @@ import numpy as np
 from kit.core.console import log, some
 from kit.core.failures import InputError
 from kit.core.task import Binary, Task
-from kit.data.further_columns import CONTEXT_TITLES, require
-from kit.data.order import Order, decide_order
+from kit.data.folds.splitting import text_and_context_columns
 from kit.data.pairs import Pairs
-from kit.data.splitting import text_and_context_columns
+from kit.data.reading.further_columns import CONTEXT_TITLES, require
+from kit.data.symmetry import Order, decide_order
 from kit.data.tables.columns import header_key
 from kit.workflows.prepare.options import PrepareOptions
 from kit.workflows.prepare.sources import CompetitionData

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kit.core.console import log
 from kit.core.failures import InputError
 from kit.core.files import unguarded
-from kit.data.more_pairs import pair_keys
+from kit.data.augmentation.more_pairs import pair_keys
 from kit.data.pairs import Pairs
 from kit.data.tables import ReadOptions, TableSource
 from kit.members.extra_labels import opposing_correlation

@@ -8,7 +8,7 @@ from kit import api
 from kit.core.task import Classes, Graded, Task
 from kit.members.member import load_seeds
 from kit.members.recipes import make_request
-from kit.models.blocks.encoders import ENGLISH, MULTILINGUAL, encoders_for
+from kit.models.pretrained.encoders import ENGLISH, MULTILINGUAL, encoders_for
 from kit.workflows.auto.plan import plan
 from kit.workflows.auto.survey import survey
 from kit.workspace.layout import Workspace

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from kit import api
 from kit.core.failures import InputError, KitError, OutOfMemory
 from kit.members.fold_loop import TrainOptions
-from kit.models.blocks.encoders import LABSE, MINILM
+from kit.models.pretrained.encoders import LABSE, MINILM
 from kit.training import pool
 from kit.workflows.auto import jobs, paces, roster, scheduler, workers
 from kit.workflows.auto.submission import Submission

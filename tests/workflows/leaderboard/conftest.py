@@ -2,7 +2,7 @@ import pytest
 import toys
 
 from kit import api
-from kit.tracking import published
+from kit.ledger import published
 
 
 @pytest.fixture

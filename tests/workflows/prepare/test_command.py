@@ -10,8 +10,8 @@ import toys
 
 from kit import api
 from kit.core.files import hash_files
-from kit.data import download
-from kit.data.folds import split_groups
+from kit.data.folds.assignment import split_groups
+from kit.data.reading import download
 
 
 def facts(result):

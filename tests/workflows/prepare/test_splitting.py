@@ -6,7 +6,7 @@ import toys
 
 from kit import api
 from kit.core.task import Task
-from kit.data.folds import copies, split_groups
+from kit.data.folds.assignment import copies, split_groups
 
 # Twenty groups, each of one question against six others.
 STARS = [(f"centre {group}", f"ray {group} {ray}", ray % 2) for group in range(20) for ray in range(6)]

@@ -10,7 +10,7 @@ import toys
 
 from kit import api
 from kit.core.task import Binary, Classes, Graded, Task
-from kit.data.folds import split_groups
+from kit.data.folds.assignment import split_groups
 from kit.workspace.new_pairs import read_extra_pairs, read_pairs_to_predict
 
 CLASSES, GRADES = toy_tasks.class_rows(90), toy_tasks.graded_rows(100)

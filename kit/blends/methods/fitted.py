@@ -1,0 +1,57 @@
+"""A fitted blend: a combiner, a calibration and a threshold. It is plain data, and applies to any pairs."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from kit.blends.methods.averaging import Mean
+from kit.blends.methods.calibration import Calibration, rate_weights
+from kit.blends.methods.inputs import BlendInputs, Combiner, FittedCombiner, KnownRows
+from kit.blends.methods.scales import Scale
+from kit.blends.methods.stacking import GraphUse, Stacker
+from kit.blends.methods.voting import Vote
+from kit.core.metrics import best_threshold, decide_for, rounded
+
+_COMBINERS: dict[str, Any] = {"mean": Mean, "vote": Vote, "stacker": Stacker}
+
+
+@dataclass(frozen=True)
+class FittedBlend:
+    combiner: Combiner
+    calibration: Calibration | None = None
+    threshold: float = 0.5
+
+    @classmethod
+    def of(cls, fit: FittedCombiner, inputs: BlendInputs, rate: float | None = None) -> "FittedBlend":
+        """`rate` is the test set's share of positives."""
+        if not inputs.is_tuned:
+            return cls(fit.combiner)
+        labels, scores, scale, calibration = fit.tuning.labels, fit.tuning_scores, inputs.scale, None
+        if inputs.metric.rewards_threshold and scale.target.outputs > 1:
+            return cls(fit.combiner, Calibration(margin=0).balanced(labels, scores, scale, inputs.metric))
+        if inputs.is_calibrated:
+            calibration = Calibration.fit(labels, scores, scale)
+            calibration = calibration.shifted(labels.mean(), rate) if rate else calibration
+            scores = calibration.apply(scores, scale)
+        threshold = best_threshold(labels, rounded(scores), inputs.metric.name, rate_weights(labels, rate))
+        return cls(fit.combiner, calibration, threshold)
+
+    def finish(self, scores: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
+        """From the combiner's scores to probabilities, as they are stored, and predictions."""
+        probabilities = rounded(self.calibration.apply(scores, scale) if self.calibration else scores)
+        return probabilities, decide_for(scale.target, probabilities, self.threshold)
+
+    def predict(self, inputs: BlendInputs, known: KnownRows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.finish(self.combiner.apply(inputs, known, rows), inputs.scale)
+
+    def as_data(self) -> dict[str, Any]:
+        kind = next(name for name, kind in _COMBINERS.items() if isinstance(self.combiner, kind))
+        return {"kind": kind} | asdict(self)
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "FittedBlend":
+        values, calibration = data["combiner"], data["calibration"]
+        if values.get("graph"):
+            values = values | {"graph": GraphUse(**values["graph"])}
+        return cls(_COMBINERS[data["kind"]](**values), calibration and Calibration(**calibration), data["threshold"])

@@ -1,0 +1,1 @@
+"""Training pairs beyond the competition's own."""

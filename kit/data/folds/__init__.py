@@ -1,0 +1,1 @@
+"""Fold assignments, and how to make them like the test set."""

@@ -1,0 +1,1 @@
+"""From a competition's files to pairs and labels."""

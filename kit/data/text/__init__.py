@@ -1,0 +1,1 @@
+"""Text steps, and checks of the letters that texts are written in."""
