@@ -79,6 +79,12 @@ class BlendResult(FileResult):
     method: str
     members: list[str]
     metrics: dict[str, Any]
+    # The note that says what was written. Only the next step follows it.
+    written: str
+
+    def add_notes(self, notes: Iterable[str]) -> None:
+        place = self.notes.index(self.written)
+        self.notes[place:place] = notes
 
 
 @dataclass(repr=False, kw_only=True)

@@ -77,10 +77,6 @@ class Frozen(ManagedModel):
     def serves(cls, task: Task) -> bool:
         return True
 
-    def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
-        settings = self.settings
-        return {"checkpoint": loading.check_checkpoint(settings.checkpoint, questions, settings.max_length)}
-
     def _open(self, folder: Path, link: EncoderLink) -> None:
         self.link, self.encoder = link, _encoder(folder, self.settings.max_length, link.checkpoint)
 

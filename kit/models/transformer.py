@@ -107,11 +107,6 @@ class CrossEncoderModel(NetworkModel):
     def serves(cls, task: Task) -> bool:
         return True
 
-    def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
-        settings = self.settings
-        weights = loading.check_checkpoint(settings.checkpoint, questions, settings.max_length, settings.layers)
-        return {"checkpoint": weights}
-
     def obstacle_to_capture(self) -> str | None:
         config = loading.load_config(locate_checkpoint(self.settings.checkpoint))
         if self.settings.fast_path and has_fast_path(config):

@@ -77,7 +77,7 @@ def _set_up_worker(parent: int, log_level: int, messages: Any) -> None:
     threading.Thread(target=end_with_the_parent, daemon=True).start()
     log.setLevel(log_level)
     # Only the parent can write around its progress bar, or into a notebook's cell.
-    log.handlers = progress_log.handlers = [_ToParent(messages)]
+    log.handlers, progress_log.handlers = [_ToParent(messages)], [_ToParent(messages)]
     tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a killed worker would leak with a warning.
 
 

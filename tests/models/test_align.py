@@ -91,4 +91,4 @@ def test_several_encoders_make_one_run_and_bert_esim_reads_the_same_cache(toy, t
     ],
 )
 def test_the_default_encoder_suits_the_language(text, expected):
-    assert AlignSettings().checkpoints([text]) == [expected]
+    assert Align(AlignSettings()).checkpoints([text]) == [expected]

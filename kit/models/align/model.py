@@ -10,7 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file, save
 
 from kit.core.failures import InputError
-from kit.core.files import hash_values, read_json, write_bytes, write_json
+from kit.core.files import read_json, write_bytes, write_json
 from kit.core.settings import Count, Fraction, Positive, setting
 from kit.core.task import Task
 from kit.data.pairs import Pairs
@@ -20,7 +20,6 @@ from kit.models.align.kernel import KernelRidge
 from kit.models.base.contract import Context, Range
 from kit.models.base.managed import ManagedModel
 from kit.models.blocks.linear import apply_regression, fit_regression
-from kit.models.pretrained import loading
 from kit.models.pretrained.checkpoint_folders import locate_checkpoint
 from kit.models.pretrained.encoders import encoders_for
 from kit.models.states.encoder import FrozenEncoder, StateSettings
@@ -44,10 +43,6 @@ class AlignSettings(StateSettings):
     def __post_init__(self) -> None:
         if not all(map(str.strip, self.checkpoint.split(","))):
             raise InputError(f"the setting checkpoint is {self.checkpoint!r}; expected names separated by commas")
-
-    def checkpoints(self, questions: list[str]) -> list[str]:
-        names = (name.strip() for name in self.checkpoint.split(","))
-        return [encoders_for(questions).small.checkpoint if name == "auto" else name for name in names]
 
 
 def _scaling(rows: np.ndarray, widths: list[int], score_weight: float, encoders: int) -> dict[str, np.ndarray]:
@@ -78,13 +73,9 @@ class Align(ManagedModel):
         """That of the encoder."""
         return choose_precision(self.runtime.precision, large_network=True)
 
-    def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
-        settings = self.settings
-        hashes = [
-            loading.check_checkpoint(name, questions, settings.max_length, settings.layers)
-            for name in settings.checkpoints(questions)
-        ]
-        return {"checkpoint": hashes[0] if len(hashes) == 1 else hash_values(hashes)}
+    def checkpoints(self, questions: list[str]) -> list[str]:
+        names = (name.strip() for name in self.settings.checkpoint.split(","))
+        return [encoders_for(questions).small.checkpoint if name == "auto" else name for name in names]
 
     def _adopt(self, names: list[str], encoders: list[FrozenEncoder], word_counts: dict[str, int]) -> None:
         self.names, self.encoders = names, encoders
@@ -101,7 +92,7 @@ class Align(ManagedModel):
 
     def fit(self, pairs: Pairs, context: Context) -> None:
         self.task, settings, questions = context.task, self.settings, context.questions or pairs.questions()
-        names = settings.checkpoints(questions)
+        names = self.checkpoints(questions)
         encoders = [FrozenEncoder.open(name, settings, questions, self.runtime) for name in names]
         self._adopt(names, encoders, count_words(questions, settings.max_words))
 
@@ -156,7 +147,7 @@ class Align(ManagedModel):
         if hasattr(self, "encoders"):
             folders = [encoder.store.reader.folder for encoder in self.encoders]
         else:
-            folders = list(map(locate_checkpoint, self.settings.checkpoints(pairs.questions())))
+            folders = list(map(locate_checkpoint, self.checkpoints(pairs.questions())))
         return self.settings.count_cut(pairs, folders)
 
     def save(self, folder: Path) -> None:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from kit.core.files import hash_values
 from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Model
@@ -42,9 +43,19 @@ class ManagedModel(Model):
         """The one that it computes in, given the one that was asked for."""
         return "fp32"
 
+    def checkpoints(self, questions: list[str]) -> list[str]:
+        """The transformers that it reads with, at its settings `max_length` and, if it has it, `layers`."""
+        return [self.settings.checkpoint] if hasattr(self.settings, "checkpoint") else []
+
     def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
         """Download or pretrain the files that the settings name, check them, and give their hash by setting."""
-        return {}
+        if not (names := self.checkpoints(questions)):
+            return {}
+        from kit.models.pretrained.loading import check_checkpoint
+
+        layers = getattr(self.settings, "layers", 0)
+        hashes = [check_checkpoint(name, questions, self.settings.max_length, layers) for name in names]
+        return {"checkpoint": hashes[0] if len(hashes) == 1 else hash_values(hashes)}
 
     def count_cut(self, pairs: Pairs) -> int:
         """How many of the pairs are too long to be read whole."""
@@ -67,6 +78,9 @@ class UsersModel(ManagedModel):
     def __init__(self, kind: type[Model], settings: Any, runtime: Runtime) -> None:
         super().__init__(settings, runtime)
         self.model = kind(settings)
+
+    def checkpoints(self, questions: list[str]) -> list[str]:
+        return []
 
     def fit(self, pairs: Pairs, context: Context) -> None:
         self.model.fit(pairs, context)

@@ -24,7 +24,6 @@ from kit.models.bert_esim.examples import Lexicon, StatePairs, neighbour_negativ
 from kit.models.bert_esim.matching import Matches, with_swapped_words
 from kit.models.bert_esim.networks import KINDS, MatchNetwork, MatchSettings
 from kit.models.blocks.layers import masked_max
-from kit.models.pretrained import loading
 from kit.models.pretrained.checkpoint_folders import locate_checkpoint
 from kit.models.pretrained.encoders import LABSE
 from kit.models.states.encoder import FrozenEncoder, StateSettings
@@ -133,11 +132,6 @@ class BertEsim(NetworkModel):
     @classmethod
     def serves(cls, task: Task) -> bool:
         return True
-
-    def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
-        settings = self.settings
-        weights = loading.check_checkpoint(settings.checkpoint, questions, settings.max_length, settings.layers)
-        return {"checkpoint": weights}
 
     def _adopt(self, lexicon: Lexicon, encoder: FrozenEncoder) -> None:
         self.lexicon, self.encoder = lexicon, encoder

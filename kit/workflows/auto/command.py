@@ -53,7 +53,7 @@ def auto(
             raise KitError(f"no run was finished, so there is nothing to blend. {' '.join(roster.notes())}")
         tick("blend")
         result = submission.finish(end + scheduler.grace)
-    result.notes[-2:-2] = roster.notes()
+    result.add_notes(roster.notes())
     return result
 
 

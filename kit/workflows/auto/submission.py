@@ -52,10 +52,10 @@ class Submission:
         if self.options.force and (name := self.options.name):
             earlier, path = read_blend(self.workspace, name), self.workspace.submission(name)
             if not (self.options.text_only and earlier.graph_used):
-                notes = [f"Kept {path}.", f"Next: {self.workspace.command('leaderboard')}"]
+                kept = f"Kept {path}."
                 self.best = BlendResult(
-                    [],
-                    notes,
+                    notes=[kept, f"Next: {self.workspace.command('leaderboard')}"],
+                    written=kept,
                     path=path,
                     name=name,
                     method=earlier.method,
@@ -92,7 +92,7 @@ class Submission:
         self._next_at = started + self.blend_seconds / _SHARE_OF_THE_TIME
         if job.result:
             (blend_folder(self.workspace, job.result.name) / _PROVISIONAL).touch()
-            log.info(job.result.notes[-2])
+            log.info(job.result.written)
         self._keep(job.result)
 
     def _keep(self, better: BlendResult | None) -> None:
@@ -113,5 +113,5 @@ class Submission:
             notes.append("A blend with the later members scored worse, so this earlier one stays.")
         assert self.best
         (blend_folder(self.workspace, self.best.name) / _PROVISIONAL).unlink(missing_ok=True)
-        self.best.notes[-2:-2] = notes
+        self.best.add_notes(notes)
         return self.best

@@ -24,8 +24,10 @@ def save_blend(workspace: Workspace, files: blends.BlendFiles, options: BlendOpt
         made += f" (text only {record.text_only_metrics[str(record.metric)]:.4f})" if record.graph_used else ""
     manifest = manifest_if_sound(workspace)
     following = how_to_send(workspace, name, manifest) if manifest else [f"Next: {workspace.command('leaderboard')}"]
+    written = f"Wrote {path}: {len(files.test[0]):,} rows, {made}"
     return BlendResult(
-        notes=[f"Wrote {path}: {len(files.test[0]):,} rows, {made}", "\n".join(following)],
+        notes=[written, "\n".join(following)],
+        written=written,
         path=path,
         name=name,
         method=record.method,
