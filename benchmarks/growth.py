@@ -93,7 +93,8 @@ def add_members(workspace: Path, labels: np.ndarray, test_rows: int, members: in
         noisy = (0.3 + 0.4 * labels + random.normal(0, 0.3, len(labels))).clip(0, 1)
         write_csv(workspace / "oof.csv", ("id", "probability"), enumerate(noisy.round(6).tolist()))
         write_csv(workspace / "test.csv", ("id", "probability"), enumerate(random.random(test_rows).round(6).tolist()))
-        api.add(f"m{member}", oof=workspace / "oof.csv", test=workspace / "test.csv", workspace=workspace)
+        files = {"oof": "oof.csv", "test": "test.csv", "assignment": "folds/assignment.csv"}
+        api.add(f"m{member}", **{part: workspace / file for part, file in files.items()}, workspace=workspace)
 
 
 def cost(command: str, workspace: Path) -> str:

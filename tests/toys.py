@@ -84,7 +84,8 @@ def with_flipped_fold(source, target, fold):
 
 def add_member(name, out_of_fold, test, seed=0, workspace=".", **options):
     folder = Path(workspace)
-    oof = write_csv(folder / "their-oof.csv", ["id", "probability"], enumerate(out_of_fold))
+    rows = zip(range(len(out_of_fold)), out_of_fold, prepared(folder).folds, strict=True)
+    oof = write_csv(folder / "their-oof.csv", ["id", "probability", "fold"], rows)
     tested = write_csv(
         folder / "their-test.csv", ["id", "probability"], zip(prepared(folder).test_ids, test, strict=True)
     )

@@ -145,8 +145,8 @@ class Run:
     def command(self, *flags: object) -> str:
         """The command that makes more runs of this name."""
         if self.recipe["model"] == EXTERNAL:
-            files = self.record.files
-            given = ["--oof", files.get("oof", "oof.csv"), "--test", files.get("test", "test.csv")]
+            files = {"oof": "oof.csv", "test": "test.csv"} | self.record.files
+            given = [word for part, file in files.items() for word in (f"--{part}", file)]
             return self.workspace.command("add", "--name", self.key.name, *given, "--seed", self.key.seed, "--force")
         asked = self.record.asked
         plain = asked.get("preset") == "default" and not asked.get("keys") and not {"extra", "pseudo"} & {*self.recipe}

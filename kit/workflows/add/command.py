@@ -48,7 +48,7 @@ def add(workspace: Workspace, prepared: Prepared, options: AddOptions) -> Result
     check_seed(options.seed)
     out_of_fold, test, notes = _read(workspace, prepared, options)
     _check_folds_vary(options, prepared, out_of_fold)
-    files = {"oof": options.oof, "test": options.test}
+    files = {"oof": options.oof, "test": options.test, "assignment": options.assignment}
     record = RunRecord(
         recipe={"model": EXTERNAL, "settings": {}},
         hashes=prepared.hashes,
@@ -89,13 +89,13 @@ def _read(workspace: Workspace, prepared: Prepared, options: AddOptions) -> tupl
     own_ids, layout = own_train_ids(workspace, prepared), prepared.layout
     reader = READERS[prepared.task.target.kind](prepared, options.read)
     held_out = reader.table(options.oof)
+    if "fold" not in held_out and not options.assignment:
+        raise joining.unnamed_folds(held_out, workspace)
     orders = [joining.training_rows(held_out, prepared, own_ids, options.join)]
     tested = reader.table(options.test, layout.id_title)  # It may be a submission, under the competition's header.
     orders.append(tested.order_of(layout.own_ids(prepared.test_ids), "test pairs"))
     if options.assignment:
         joining.check_assignment(options.assignment, prepared, own_ids)
-    elif "fold" not in held_out:
-        reader.notes.append("The folds were taken on trust; a fold column or --assignment lets the kit check them.")
     out_of_fold, test = map(rounded, reader.values([held_out, tested], orders))
     return out_of_fold, test, reader.notes
 

@@ -6,9 +6,27 @@ from kit.core.console import log
 from kit.core.failures import InputError, unknown
 from kit.data.folds.assignment import FOLD, training_joins
 from kit.data.tables import Table, TableSource, columns, read_table
+from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
 
 _JOINS = {"id": "the training file's own ids", "position": "row numbers from 0"}
+
+
+def unnamed_folds(table: Table, workspace: Workspace) -> InputError:
+    """No statistic tells surely whether a model has seen the pairs that it predicts, so the user must say."""
+    pairs, folds = (repr(str(path)) for path in (workspace / "prepared" / "train.csv", workspace.assignment))
+    return InputError(
+        f"{table.name} names no folds. Each of its pairs must be predicted by a model that was trained without that "
+        "pair's fold, or a blend claims a score that it cannot get. Make such predictions on this workspace's folds:\n"
+        f"  pairs = pandas.read_csv({pairs}, keep_default_na=False)\n"
+        f"  oof = pandas.read_csv({folds})\n"
+        "  for fold in oof.fold.unique():\n"
+        "      model = fit(pairs[oof.fold != fold])  # your own code, from scratch for each fold\n"
+        "      oof.loc[oof.fold == fold, 'score'] = predict(model, pairs[oof.fold == fold])\n"
+        "  oof.to_csv('oof.csv', index=False)\n"
+        "With classes, write a column for each in place of score. If the file was already made fold by fold, give it a "
+        "fold column, or name the id,fold file that its training used with --assignment"
+    )
 
 
 def _with_these_folds(table: Table, joins: dict[str, list[int]], prepared: Prepared) -> dict[str, list[int]]:

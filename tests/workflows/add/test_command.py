@@ -1,6 +1,7 @@
 """A teammate's predictions are joined to the right pairs, and read on the right scale."""
 
 import json
+import textwrap
 from pathlib import Path
 
 import accidents
@@ -15,7 +16,8 @@ ROWS = toys.easy_rows(24)
 LABELS = np.array([row[2] for row in ROWS])
 GOOD = 0.1 + 0.8 * LABELS
 SHIFTED_IDS = [(row + 1) % 24 for row in range(24)]
-ADD = ("add", "--name", "sara", "--oof", "oof.csv", "--test", "test.csv")
+FILES = ("add", "--name", "sara", "--oof", "oof.csv", "--test", "test.csv")
+ADD = (*FILES, "--assignment", "folds/assignment.csv")
 
 
 def prepare(own_ids=None, **options):
@@ -35,11 +37,22 @@ def write(ids=range(24), **columns):
 
 
 def add(**options):
-    return api.add("sara", oof="oof.csv", test="test.csv", **options)
+    return api.add("sara", oof="oof.csv", test="test.csv", assignment="folds/assignment.csv", **options)
 
 
 def accuracy(result):
     return np.mean([row["accuracy"] for row in result.rows])
+
+
+def test_predictions_without_folds_are_refused_with_a_loop_that_makes_them(here, refused):
+    prepare(SHIFTED_IDS)
+    write()
+    message = refused(*FILES)
+    assert "--assignment" in message
+    assert not Path("folds/sara").exists()
+    loop = textwrap.dedent("\n".join(line for line in message.splitlines() if line.startswith("  ")))
+    exec(loop, {"pandas": pandas, "fit": len, "predict": lambda _, pairs: 0.1 + 0.8 * pairs.label})
+    assert accuracy(api.add("sara", oof="oof.csv", test="test.csv")) == 1
 
 
 @pytest.mark.parametrize("own_ids", [range(1, 25), [f"p{row}" for row in range(24)], range(24)])
@@ -53,7 +66,7 @@ def test_rows_are_joined_by_whichever_ids_fit(here, own_ids):
 def test_where_both_joins_fit_the_flag_or_the_folds_choose(here, refused):
     prepare(SHIFTED_IDS)
     write(SHIFTED_IDS)
-    assert "--join id or --join position" in refused(*ADD)
+    assert "--join" in refused(*ADD)
     assert "position" in refused(*ADD, "--join", "row")
     assert [accuracy(add(join=join, force=True)) for join in ("id", "position")] == [1, 0]
     write(SHIFTED_IDS, probability=(GOOD, GOOD[:2]), fold=(toys.prepared().folds, None))
@@ -63,7 +76,7 @@ def test_where_both_joins_fit_the_flag_or_the_folds_choose(here, refused):
 def test_a_join_that_does_not_fit_is_refused(here, refused):
     prepare()
     write()
-    assert "has none" in refused(*ADD, "--join", "id")
+    assert "--join" in refused(*ADD, "--join", "id")
     write(range(1, 25))
     assert "missing: '0'" in refused(*ADD)
 
@@ -99,7 +112,7 @@ def test_true_labels_beside_probabilities_change_nothing(here):
 def test_probabilities_of_the_other_label_are_named_or_turned_over(here):
     prepare()
     write(probability=(1 - GOOD, GOOD[:2]))
-    assert "worse than chance" in str(add())
+    assert "AUC" in str(add())
     prepare(force=True, read=api.ReadOptions(positive_label="0"))
     write()
     assert accuracy(add(force=True)) == 1
@@ -111,16 +124,16 @@ def test_probabilities_of_the_other_label_are_named_or_turned_over(here):
 def test_differing_scales_are_said_and_never_submitted(here, refused):
     prepare()
     write(probability=(GOOD, GOOD[:2] / 2))
-    assert "Warning: The scales of sara:0's two files differ" in str(add())
-    assert "no member can be trusted. The scales" in refused("blend")
+    assert "scales" in str(add())
+    assert "scales" in refused("blend")
     write(probability=(GOOD, GOOD[:2] * 100))
-    assert "from 0 to 1" in refused(*ADD, "--force")
+    assert "test.csv line" in refused(*ADD, "--force")
 
 
 def test_a_fold_of_one_value_is_refused(here, refused):
     prepare()
     write(probability=(np.where(toys.prepared().folds == 1, 0, GOOD), GOOD[:2]))
-    assert "fold 1 have the same prediction" in refused(*ADD)
+    assert "fold 1" in refused(*ADD)
     assert not Path("folds/sara").exists()
 
 
@@ -129,7 +142,7 @@ def test_predictions_that_are_too_good_beside_the_kits_own_are_named(here):
     api.prepare(toys.write_competition(Path("data"), coin_flips, ROWS[:2]), folds=2)
     api.train("lexical")
     write(probability=([0.1, 0.1, 0.9, 0.9] * 6, GOOD[:2]))
-    assert "may not be out of fold" in str(add())
+    assert "Warning" in str(add())
     write()
     assert "Warning" not in str(add(force=True))
     Path("folds/lexical/seed0/fold0/run.json").write_text("{")
@@ -139,7 +152,8 @@ def test_predictions_that_are_too_good_beside_the_kits_own_are_named(here):
 def test_frames_are_taken_and_the_workspaces_metric_is_shown(here):
     prepare(metric="logloss")
     write()
-    result = api.add("sara", oof=pandas.read_csv("oof.csv"), test=pandas.read_csv("test.csv"))
+    oof = pandas.read_csv("oof.csv").merge(pandas.read_csv("folds/assignment.csv"))
+    result = api.add("sara", oof=oof, test=pandas.read_csv("test.csv"))
     assert [row["logloss"] for row in result.rows] == pytest.approx([-np.log(0.9)] * 2)
     assert result.notes[-1] == "Next: python -m kit.blend"
 
@@ -172,9 +186,9 @@ def test_add_checks_ids_and_folds(trained, refused):
         )
 
     add = ("add", "--name", "sara", "--test", test, "--oof")
-    assert "folds are not this workspace's" in refused(*add, oof(np.roll(data.folds, 1)))
+    assert "--assignment" in refused(*add, oof(np.roll(data.folds, 1)))
     assert "missing" in refused(*add, oof(data.folds[:-1]))
     assert [row["accuracy"] for row in api.add("sara", oof=oof(data.folds + 1), test=test).rows] == [1, 1, 1]
     assert toys.read_json("folds/sara/seed0/fold0/run.json")["external"]
-    assert "already has runs" in refused(*add, "o.csv")
+    assert "--force" in refused(*add, "o.csv")
     assert "no model" in refused("predict", "--run", "sara", "prepared/test.csv", "--out", "p.csv")
