@@ -34,7 +34,7 @@ _ORDERED_BLOCKS = _BLOCKS | {"only_first": 0.5, "only_second": 0.7, "ordered_cro
 
 @dataclass(frozen=True, kw_only=True)
 class LexicalSettings(Settings):
-    preprocess: str = "words"
+    preprocess: str = "terms"
     augment: str = "transitive"
     inverse_penalty: Positive = setting(5.0, "scikit-learn's C: a larger value fits the training pairs more closely")
     similarity_weight: Positive = setting(0.1, "the weight of the string similarities against the words")

@@ -32,6 +32,7 @@ def prepared(steps, text, countries=None):
         ("aravec,aravec", "1000 أأنت", "100 اانت"),
         ("tha3aroon", "مَا “هذا”،هنا؟", "مَا “ هذا ” ، هنا ؟"),
         ("tokens", "C++, C# or F#? (x+y) = -5, 3-4 $9 😀!", "c++ c# or f# x + y = -5 3 4 $ 9 😀"),
+        ("terms", "At 12:30, 7;3 or 2.4GHz?", "at 12:30 : 7 ; 3 or 2.4ghz ."),
         ("folded", "C++ or C#?", "c or c"),
         ("tokens", "مَا هذا، يا صديقي؟", "ما هذا يا صديقي"),
         ("tokens", "iPhone怎么修理？これ", "iphone 怎 么 修 理 こ れ"),
@@ -43,7 +44,7 @@ def test_step(steps, text, expected):
     assert prepared(steps, text) == expected
 
 
-@pytest.mark.parametrize("steps", ["clean", "words", "clean,signs,unspaced"])
+@pytest.mark.parametrize("steps", ["clean", "words", "terms", "clean,signs,unspaced"])
 @pytest.mark.parametrize(
     "texts",
     [
@@ -73,6 +74,11 @@ def test_default_steps_keep_what_carries_meaning(steps, texts):
 )
 def test_spellings_of_one_question_have_one_key(texts):
     assert len(set(map(question_key, texts))) == 1
+
+
+@given(st.characters(categories=["P", "Sm", "Sc"]))
+def test_any_sign_between_numbers_is_a_word(sign):
+    assert set(prepared("terms", f"12{sign}30").split()) - {"12", "30", prepared("words", f"12{sign}30")}
 
 
 def test_a_capital_i_is_folded_by_the_language_of_the_questions():

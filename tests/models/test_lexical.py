@@ -32,6 +32,15 @@ def test_symbols_tell_words_apart(tmp_path):
     assert accuracy(rows, tmp_path) == 1
 
 
+@pytest.mark.parametrize("signs", [".:", ".,", "; ", "-/"])
+def test_the_sign_between_two_numbers_is_learnt(tmp_path, signs):
+    rows = [
+        (f"Is it at {hour}{one}{hour + 17} today?", f"Today, will it be {hour}{other}{hour + 17}?", int(one == other))
+        for hour, (one, other) in enumerate(list(itertools.product(signs, signs)) * 20)
+    ]
+    assert accuracy(rows, tmp_path) > 0.9
+
+
 def test_a_large_test_set_is_read_in_parts_and_once_for_all_folds(toy, monkeypatch):
     api.train("lexical", name="whole")
     sizes, blocks = [], lexical._blocks

@@ -46,6 +46,8 @@ _PIECES = re.compile(
     ) | [^\w\s] | _""",
     re.VERBOSE,
 )
+_IN_NUMBER = re.compile(r"(?<=\d)[.,:،](?=\d)")
+_PARTS_NUMBERS = re.compile(r"(?<=\d)([^\w\s.,:،])(?=\d)")
 _PROSE_MARKS = frozenset(".,;:!?¡¿'\"‘‚“”„«»‹›،؛؟۔、。・「」『』《》।॥։።፣។၊။")
 
 
@@ -106,6 +108,13 @@ def _signs(text: str) -> str:
     return _spaces(_PIECES.sub(replace, text.translate(_PLAIN_SIGNS)))
 
 
+def _number_signs(text: str) -> str:
+    """As `_signs`, and any sign between two digits is a word too. One inside a number, as in 3.5, follows it."""
+    parts = _PARTS_NUMBERS.split(text.translate(_PLAIN_SIGNS))
+    parts[::2] = map(_signs, parts[::2])
+    return " ".join(term for word in " ".join(parts).split() for term in (word, *_IN_NUMBER.findall(word)))
+
+
 def _overlapping_letters(run: re.Match[str]) -> str:
     """One letter says too little to stand for a word, so each comes with the next."""
     letters = "".join(sign if unicodedata.category(sign).startswith("M") else f" {sign}" for sign in run[0]).split()
@@ -145,6 +154,7 @@ STEPS: dict[str, Step] = {
     "turkish": _turkish,
     "case": _case,
     "signs": _signs,
+    "number_signs": _number_signs,
     "nfkc": lambda text: unicodedata.normalize("NFKC", text),
     "marks": lambda text: _MARKS.sub("", text),
     "diacritics": lambda text: _DIACRITICS.sub("", text),
@@ -167,6 +177,7 @@ CHAINS: dict[str, tuple[str, ...]] = {
     "none": (),
     "clean": _CLEAN,
     "words": (*_CLEAN, "variants", "digits", "case", "signs", "unspaced"),
+    "terms": (*_CLEAN, "variants", "digits", "case", "number_signs", "unspaced"),
     "light": _LIGHT,
     "folded": (*_LIGHT, "letters", "digits", "lowercase", "punctuation"),
     "tokens": (*_LIGHT, "letters", "digits", "lowercase", "symbols", "unspaced"),

@@ -27,7 +27,7 @@ _SPARE_ROWS = 256
 
 @dataclass(frozen=True, kw_only=True)
 class WordSettings(NetworkSettings):
-    preprocess: str = "words"
+    preprocess: str = "terms"
     max_words: Count = setting(64, "the words read of each text")
     embedding_size: Count = setting(64, "the values in a word's trained vector")
     subwords: bool = setting(True, "make a word's vector from its character n-grams")
