@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import glob
 import hashlib
 import io
 import json
@@ -11,13 +12,14 @@ import shutil
 import stat
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 # A spreadsheet would run a cell that starts so. A leading apostrophe keeps it text.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?")
+_DRAFT = re.compile(r"(\..+\.[0-9a-f]{8}\.partial)(\.lock)?")
 
 
 def remove(path: Path) -> None:
@@ -45,14 +47,14 @@ def move_into_place(source: Path, target: Path) -> None:
     if not (source.is_dir() and target.is_dir()):
         source.replace(target)
         return
-    displaced = _beside(target)
-    target.rename(displaced)
-    try:
-        source.rename(target)
-    except BaseException:
-        displaced.rename(target)
-        raise
-    remove(displaced)
+    with _beside(target) as displaced:
+        target.rename(displaced)
+        try:
+            source.rename(target)
+        except BaseException:
+            displaced.rename(target)
+            raise
+        remove(displaced)
 
 
 @contextmanager
@@ -60,12 +62,13 @@ def staged(target: Path) -> Iterator[Path]:
     """A path for a new file or folder, which becomes `target` if the block succeeds. A link stays a link."""
     target = real_path(target)
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = _beside(target)
-    try:
-        yield draft
-        move_into_place(draft, target)
-    finally:
-        remove(draft)
+    clear_abandoned(target.parent.glob(f".{glob.escape(target.name)}.*.partial*"))
+    with _beside(target) as draft:
+        try:
+            yield draft
+            move_into_place(draft, target)
+        finally:
+            remove(draft)
 
 
 def real_path(path: Path) -> Path:
@@ -73,8 +76,31 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _beside(target: Path) -> Path:
-    return target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+@contextmanager
+def _held(draft: Path, wait: float) -> Iterator[None]:
+    """Whoever writes a draft holds its lock. The operating system frees that of a killed command."""
+    from filelock import FileLock
+
+    lock = draft.with_name(f"{draft.name}.lock")
+    with ExitStack() as stack:
+        held = FileLock(lock).acquire(timeout=wait)
+        stack.callback(remove, lock)
+        stack.enter_context(held)
+        yield
+
+
+@contextmanager
+def _beside(target: Path) -> Iterator[Path]:
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    with _held(draft, wait=-1):
+        yield draft
+
+
+def clear_abandoned(paths: Iterable[Path]) -> None:
+    """Of these paths, remove the drafts that no running command holds."""
+    for draft in {path.with_name(found[1]) for path in paths if (found := _DRAFT.fullmatch(path.name))}:
+        with suppress(OSError), _held(draft, wait=0):  # It is held, or the folder is read-only.
+            remove(draft)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -35,8 +35,7 @@ def unfinished(folder: Path) -> Iterator[Path]:
 
     def tidy() -> None:
         kept = [] if folder.exists() else list(work.glob(checkpoint_in(work, "*").name))
-        # The hidden ones are what a kill left in the first release.
-        for path in [*(work.iterdir() if kept else [work]), *folder.parent.glob(f".{folder.name}.*.partial")]:
+        for path in list(work.iterdir()) if kept else [work]:
             if path not in kept:
                 remove(path)
 

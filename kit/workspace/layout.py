@@ -5,11 +5,12 @@ import re
 import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kit.core.failures import InputError
-from kit.core.files import read_json, real_path
+from kit.core.files import clear_abandoned, read_json, real_path
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -59,9 +60,12 @@ class Workspace:
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "Workspace":
+        """A command's own workspace, less the half-written files that a killed one left."""
         root = Path(path).expanduser()
         if any(place.is_file() for place in (root, *root.parents)):
             raise InputError(f"the workspace {root} is a file; give --workspace a folder")
+        places = (*RECORDS, "submissions", "cache", "dialect", "logs")
+        clear_abandoned(chain(root.glob(".*.partial*"), *((root / place).rglob(".*.partial*") for place in places)))
         return cls(root)
 
     def __truediv__(self, relative: str) -> Path:

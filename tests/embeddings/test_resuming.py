@@ -62,8 +62,7 @@ def test_other_work_starts_afresh_and_keeps_the_checkpoint_until_the_name_is_tak
 
 def test_what_a_kill_left_is_removed(here):
     def leave_scraps():
-        for scraps in ("mine.unfinished/result", ".mine.0123abcd.partial"):
-            (FOLDER.parent / scraps).mkdir(parents=True)
+        (FOLDER.parent / "mine.unfinished/result").mkdir(parents=True)
 
     leave_scraps()
     pretrain("sent2vec")
