@@ -28,7 +28,7 @@ def compete(kind, options=None, **layout):
         values = target.link(4 * shares - 2 + random.normal(0, 1.5, shares.shape))
         titles = [f"p_{name}" for name in target.names] if kind == "classes" else ["pred"]
         frames.append(pandas.DataFrame(values, columns=titles).iloc[:, ::-1].assign(id=ids, label=labels)[::-1])
-    return truth, frames
+    return truth, [frames[0].assign(fold=data.folds[::-1]), frames[1]]
 
 
 def write(frames):
@@ -62,7 +62,8 @@ def test_class_columns_are_matched_by_name_and_calibrated(here, refused):
         submitted = pandas.read_csv(api.blend(method=method).path, index_col="id")
         assert submitted.sum(axis=1).to_numpy() == pytest.approx(1, abs=1e-4)
         assert (submitted.idxmax(axis=1) == truth).mean() > 0.85
-    write([frame.set_axis(["LABEL_0", "LABEL_1", "LABEL_2", "id", "label"], axis=1) for frame in frames])
+    numbered = {title: f"LABEL_{place}" for place, title in enumerate(frames[0].columns[:3])}
+    write([frame.rename(columns=numbered) for frame in frames])
     assert "ambiguous" in refused(*ADD)
     write([frames[0], frames[1].assign(p_same=0.9)])
     assert "add up to" in refused(*ADD)
@@ -78,12 +79,20 @@ def test_grades_in_another_unit_or_the_true_ones_are_refused(here, refused):
     assert "a vote needs labels" in refused("blend", "--method", "vote")
 
 
+def test_finished_files_on_two_scales_are_not_averaged(here, refused):
+    truth = np.array(compete("graded")[0])
+    for name, grades in {"whole": truth, "timid": (truth + truth.mean()) / 2, "shares": truth / truth.max()}.items():
+        pandas.DataFrame({"id": toys.prepared().test_ids, "label": grades}).to_csv(f"{name}.csv", index=False)
+    assert api.blend(files=["whole.csv", "timid.csv"]).path.exists()
+    assert "shares.csv" in refused("blend", "--files", "whole.csv", "shares.csv", "timid.csv")
+
+
 def test_a_feature_column_reaches_the_stored_stacker_until_it_changes(here):
     compete("graded", {"feature_column": "hint"}, columns=True)
     data, noise = toys.prepared(), np.random.default_rng(0).uniform(0, 5, 180)
     api.add(
         "noise",
-        oof=pandas.DataFrame({"id": range(120), "grade": noise[:120]}),
+        oof=pandas.DataFrame({"id": range(120), "grade": noise[:120], "fold": data.folds}),
         test=pandas.DataFrame({"id": data.test_ids, "grade": noise[120:]}),
     )
     stored = load_blend(Workspace(here), data, api.blend(method="stack", name="stack").name)

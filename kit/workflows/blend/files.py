@@ -38,6 +38,8 @@ def blend_files(
     columns = [layout.read(file, ids, read) for file in files]
     can_vote = METHODS["vote"].serves(Task(target))
     holds_labels = np.array([can_vote and np.isin(column, (0, 1)).all() for column in columns])
+    if prepared and not can_vote:
+        _check_one_scale(files, columns, float(prepared.train.labels.std()))
     method = options.method
     if method == "auto":
         method = "vote" if holds_labels.all() or options.top else "mean"
@@ -57,6 +59,18 @@ def blend_files(
     ]
     result.notes[:0] = notes
     return result
+
+
+def _check_one_scale(files: Sequence[TableSource], columns: list[np.ndarray], spread: float) -> None:
+    """A weak model's grades are narrower than a strong one's, but on one scale both have about the same mean."""
+    low, high = np.argsort([column.mean() for column in columns])[[0, -1]]
+    gaps = columns[high] - columns[low]
+    if gaps.mean() > spread / 2 + 2 * gaps.std() / len(gaps) ** 0.5:
+        seen = (f"{files[at]} runs from {columns[at].min():.3g} to {columns[at].max():.3g}" for at in (low, high))
+        raise InputError(
+            f"the files are not on one scale: {', and '.join(seen)}, on average {gaps.mean():.3g} higher. "
+            "Rescale them to the training grades, or leave one out of --files"
+        )
 
 
 def _combine(
