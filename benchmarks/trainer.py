@@ -29,7 +29,7 @@ from kit.models.blocks.products import onednn_linear
 from kit.models.pretrained.checkpoint_folders import locate_checkpoint
 from kit.models.pretrained.loading import load_config, load_pretrained, load_tokenizer
 from kit.training.devices import gpu_count, onednn_beats_mkl, process_state
-from kit.training.pool import Job, Pool
+from kit.training.pool import Job, Worker
 from kit.training.runtime import Runtime
 
 TRAINER, GROUPED, COMPILED = "Trainer", "Trainer, grouped by length", "Trainer, compiled"
@@ -121,7 +121,7 @@ class Race:
 
 
 def _in_a_new_process(race: Race, side: str) -> dict[str, float]:
-    with Pool([{}]) as worker:
+    with Worker({}) as worker:
         worker.submit(job := Job(side, partial(race.run, side)))
         worker.wait()
     if job.error:

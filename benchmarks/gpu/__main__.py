@@ -30,14 +30,13 @@ _LONGEST_SHARE = 0.4
 _SECONDS_TO_STOP = 10
 
 
-def _outcome(worker: pool.Pool, stage: "Stage", seconds: float) -> dict[str, Any]:
+def _outcome(worker: pool.Worker, stage: "Stage", seconds: float) -> dict[str, Any]:
     worker.submit(job := pool.Job(" / ".join(stage.place), stage.work))
-    try:
-        if not worker.wait(seconds):
-            return {"unfinished": f"stopped after {seconds:.0f} s; raise --minutes"}
-    except Exception as error:  # Whatever one stage raises is a finding, and the others still run.
+    if not worker.wait(seconds):
+        return {"unfinished": f"stopped after {seconds:.0f} s; raise --minutes"}
+    if error := job.error:  # Whatever one stage raises is a finding, and the others still run.
         return {"error": f"{type(error).__name__}: {error}", "traceback": str(error.__cause__)}
-    return {"error": str(job.error)} if job.error else job.result
+    return job.result
 
 
 def _enter(results: dict[str, Any], place: Sequence[str], outcome: dict[str, Any]) -> None:
@@ -67,7 +66,7 @@ def run_stages(stages: Sequence["Stage"], environment: pool.Environment, end: fl
             else:
                 if worker is None or stage.environment:
                     stack.close()
-                    worker = stack.enter_context(pool.Pool([environment | (stage.environment or {})], logging.WARNING))
+                    worker = stack.enter_context(pool.Worker(environment | (stage.environment or {}), logging.WARNING))
                 outcome = _outcome(worker, stage, min(left, longest))
             if stage.environment or {"error", "unfinished"} & set(outcome):
                 worker = None

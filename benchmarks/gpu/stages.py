@@ -22,8 +22,8 @@ from kit import api
 from kit.core.files import write_csv
 from kit.data.pairs import Pairs, rows_of
 from kit.data.text.steps import TextSteps, expand_steps
+from kit.members import runner
 from kit.training import devices, pool
-from kit.workflows.train import sharing
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import load_prepared
 
@@ -156,7 +156,7 @@ class Bench:
         workspace = self._small_workspace("sharing", 200 if self.is_rehearsal else len(self._pairs))
         options: dict[str, Any] = {"settings": {"epochs": 3}, "weights": False, "workspace": workspace, "quiet": True}
         gpus = pool.visible_gpus() or [""]  # No stand-ins: workers would lack them, and draw other numbers.
-        with mock.patch.object(pool, "visible_gpus", lambda: gpus), mock.patch.object(sharing, "runs_per_gpu") as most:
+        with mock.patch.object(pool, "visible_gpus", lambda: gpus), mock.patch.object(runner, "runs_per_gpu") as most:
             most.return_value = runs
             api.train("esim", name=f"esim-{runs}", fold=range(runs), **options)
         histories = workspace.glob(f"folds/esim-{runs}/seed0/fold*/history.csv")

@@ -9,9 +9,8 @@ import math
 import os
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from logging.handlers import QueueHandler
@@ -22,9 +21,11 @@ import psutil
 from tqdm import tqdm
 
 from kit.core.console import log
-from kit.core.failures import KitError, OutOfMemory
+from kit.core.failures import OutOfMemory, is_lack_of_memory
 
 Environment = dict[str, str]
+# As a device, it is what CUDA_VISIBLE_DEVICES says to hide every GPU.
+CPU = ""
 # Like messages, its records travel from the workers to the process that started them. Only a bar listens to them.
 progress_log = logging.getLogger("kit.progress")
 progress_log.setLevel(logging.INFO)
@@ -47,18 +48,14 @@ def with_threads(threads: int) -> Environment:
     return dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(max(1, threads)))
 
 
-def gpu_environments(gpus: Sequence[str]) -> list[Environment]:
-    return [{"CUDA_VISIBLE_DEVICES": gpu} | with_threads(cpu_cores() // len(gpus)) for gpu in gpus]
-
-
 @dataclass(eq=False)
 class Job:
-    """`work` is called in a worker. The pool then fills in its `result` or its `error`."""
+    """`work` is called in a worker. That then fills in its `result` or its `error`."""
 
     title: str
     work: Callable[[], Any]
     result: Any = None
-    error: KitError | OSError | None = None
+    error: Exception | None = None
 
 
 class _ToParent(QueueHandler):
@@ -81,16 +78,15 @@ def _set_up_worker(parent: int, log_level: int, messages: Any) -> None:
     tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a killed worker would leak with a warning.
 
 
-class Pool:
-    """Each worker has an executor and a message queue of its own, so that one that dies takes only its job with it."""
+class Worker:
+    """Its process starts with its first job. Workers that share `said` pass on a message that all have only once."""
 
-    def __init__(self, environments: Sequence[Environment], log_level: int | None = None) -> None:
-        self.environments, self.log_level = environments, log_level or log.getEffectiveLevel()
-        self._executors: dict[int, Any] = {}
-        self._messages: dict[int, Any] = {}
-        self._said: set[str] = set()
-        self._waiting: deque[Job] = deque()
-        self._running: dict[Future[Any], tuple[int, Job]] = {}
+    def __init__(self, environment: Environment, log_level: int | None = None, said: set[str] | None = None) -> None:
+        self.environment, self.log_level = environment, log_level or log.getEffectiveLevel()
+        self.device = environment.get("CUDA_VISIBLE_DEVICES")
+        self.job: Job | None = None
+        self._said = set() if said is None else said
+        self._executor: Any = None
 
     def __enter__(self) -> Self:
         return self
@@ -99,71 +95,54 @@ class Pool:
         self.close()
 
     def close(self) -> None:
-        """End the workers and drop their jobs. A later job starts new ones."""
-        self._waiting.clear()
-        self._running.clear()
-        while self._executors:
-            self._executors.popitem()[1].shutdown(kill_workers=True)
-
-    @property
-    def unfinished(self) -> list[Job]:
-        return [*(job for _, job in self._running.values()), *self._waiting]
+        """End the process and drop its job. A later job starts a new one."""
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+        self.job = self._executor = None
 
     def submit(self, job: Job) -> None:
-        self._waiting.append(job)
-        self._start_waiting_jobs()
+        self.job = job
+        if self._executor:
+            with suppress(loky.BrokenProcessPool):
+                self._future: Future[Any] = self._executor.submit(job.work)
+                return
+        # loky would take a loaded checkpoint for a memory leak, and replace the worker.
+        environment = self.environment | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+        self._messages = loky.backend.get_context().SimpleQueue()
+        self._executor = loky.ProcessPoolExecutor(
+            1, env=environment, initializer=_set_up_worker, initargs=(os.getpid(), self.log_level, self._messages)
+        )
+        self._future = self._executor.submit(job.work)
 
-    def wait(self, seconds: float | None = None) -> list[Job]:
-        """The jobs that have ended, as soon as one has or the seconds are over."""
-        ended = []
-        for future in self._wait_while_logging(math.inf if seconds is None else seconds):
-            _, job = self._running.pop(future)
-            try:
-                job.result = future.result()
-            except loky.BrokenProcessPool:
-                job.error = OutOfMemory(
-                    f"the process that trained {job.title} ended early, perhaps for lack of memory; "
-                    "the same command goes on from there"
-                )
-            except (KitError, OSError) as error:
-                job.error = error
-            ended.append(job)
-        self._start_waiting_jobs()
-        return ended
-
-    def _wait_while_logging(self, seconds: float) -> set[Future[Any]]:
+    def wait(self, seconds: float = math.inf) -> bool:
+        """Whether the job has ended within so many seconds."""
+        assert self.job
         end = time.monotonic() + seconds
         while True:
-            done = wait(self._running, min(end - time.monotonic(), _SECONDS_BETWEEN_LOOKS), FIRST_COMPLETED).done
-            for messages in self._messages.values():
-                while not messages.empty():
-                    self._pass_on(messages.get())
-            if done or not self._running or time.monotonic() >= end:
-                return done
+            is_done = wait([self._future], min(end - time.monotonic(), _SECONDS_BETWEEN_LOOKS)).done
+            while not self._messages.empty():
+                self._pass_on(self._messages.get())
+            if is_done:
+                break
+            if time.monotonic() >= end:
+                return False
+        job, self.job = self.job, None
+        try:
+            job.result = self._future.result()
+        except loky.BrokenProcessPool:
+            job.error = OutOfMemory(
+                f"the process that trained {job.title} ended early, perhaps for lack of memory; "
+                "the same command goes on from there"
+            )
+        except Exception as error:
+            # On a crowded GPU, memory can run out before training too, as when an encoder is loaded.
+            is_unexplained = is_lack_of_memory(error) and not isinstance(error, OutOfMemory)
+            job.error = OutOfMemory("out of memory. End other programs that use it") if is_unexplained else error
+        return True
 
     def _pass_on(self, record: logging.LogRecord) -> None:
-        """What every worker says alike, such as how many pairs were cut, is said once."""
         if record.name == progress_log.name:
             progress_log.handle(record)
         elif record.msg not in self._said:
             self._said.add(record.msg)
             log.handle(record)
-
-    def _start_waiting_jobs(self) -> None:
-        busy = {worker for worker, _ in self._running.values()}
-        for worker in range(len(self.environments)):
-            if worker not in busy and self._waiting:
-                job = self._waiting.popleft()
-                self._running[self._send(worker, job.work)] = worker, job
-
-    def _send(self, worker: int, work: Callable[[], Any]) -> Future[Any]:
-        if worker in self._executors:
-            with suppress(loky.BrokenProcessPool):
-                return self._executors[worker].submit(work)
-        # loky would take a loaded checkpoint for a memory leak, and replace the worker.
-        environment = self.environments[worker] | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
-        messages = self._messages[worker] = loky.backend.get_context().SimpleQueue()
-        self._executors[worker] = loky.ProcessPoolExecutor(
-            1, env=environment, initializer=_set_up_worker, initargs=(os.getpid(), self.log_level, messages)
-        )
-        return self._executors[worker].submit(work)

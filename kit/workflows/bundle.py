@@ -16,7 +16,7 @@ from kit.core.failures import InputError, KitError
 from kit.core.files import staged, write_json
 from kit.core.results import FileResult
 from kit.models.pretrained.checkpoint_folders import copy_checkpoint
-from kit.models.pretrained.encoders import ENGLISH, MULTILINGUAL
+from kit.models.pretrained.encoders import ENCODERS, ENGLISH, MULTILINGUAL, encoders_for
 from kit.workspace.layout import as_name
 
 _DISTRIBUTION = "pair_competition_kit"
@@ -27,10 +27,9 @@ SMALL_DEPENDENCIES = (
     *("cloudpickle", "sentencepiece", "protobuf", "psutil", "h5py"),
     *("chardet", "ftfy", "wcwidth", "xopen", "backports_zstd"),
 )
-_CHECKPOINT_SETS = {
-    "auto": MULTILINGUAL.checkpoints + ENGLISH.checkpoints,
-    "auto-english": ENGLISH.checkpoints,
-    "auto-multilingual": MULTILINGUAL.checkpoints,
+_CHECKPOINT_SETS = {"auto": [encoder.checkpoint for encoder in ENCODERS]} | {
+    f"auto-{language}": [encoder.checkpoint for encoder in encoders_for(language)]
+    for language in (ENGLISH, MULTILINGUAL)
 }
 _PLATFORMS = ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux_2_24_x86_64", "manylinux2014_x86_64")
 _INSTALLER = '''"""Installs the kit afresh, and the other wheels only where this Python lacks them."""

@@ -103,14 +103,14 @@ def test_a_worker_trains_a_class_from_a_cell_and_a_new_kernel_knows_its_runs(toy
     script = """
 from kit import api
 from kit.training.runtime import Runtime
-from kit.members import fold_loop, jobs, recipes
+from kit.members import fold_loop, recipes, runner
 from kit.training import pool
-from kit.workspace.runs import RunKey
 
-request = recipes.make_request(Overlap, "default", None, {})
-with pool.Pool([{}]) as workers:
-    workers.submit(jobs.training_job([RunKey("overlap", 0, 0)], request, fold_loop.TrainOptions(), Runtime()))
-    print(*workers.wait()[0].result)
+request, options = recipes.make_request(Overlap, "default", None, {}), fold_loop.TrainOptions(folds=[0])
+with pool.Worker({}) as worker:
+    worker.submit(job := pool.Job("overlap", lambda: runner.train_runs(request, options, Runtime())))
+    worker.wait()
+    print(*job.result)
 """
     assert toys.finish(toys.start("-c", CELL + script, PYTHONHASHSEED="1")).strip() == "overlap/seed0/fold0"
     assert statuses(api.train(run_cell(), fold=0)) == {"already done"}

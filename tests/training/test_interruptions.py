@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kit import api
+from kit.members import runner
 from kit.models.inception import Siamese
 from kit.training import loop, pool
 from kit.training.batching import LengthBatches
-from kit.workflows.train import sharing
 
 CNN = toys.SMALL_CNN | {"gradient_accumulation": 2}
 RUN = "folds/cnn/seed0/fold0"
@@ -155,7 +155,7 @@ def test_runs_that_share_a_gpu_each_get_a_process_and_their_own_result(toy, unbr
         return original(workers, env=env, **options)
 
     monkeypatch.setattr(pool, "visible_gpus", lambda: ["4"])
-    monkeypatch.setattr(sharing, "runs_per_gpu", lambda gpus: 2)
+    monkeypatch.setattr(runner, "runs_per_gpu", lambda gpus: 2)
     monkeypatch.setattr(loky, "ProcessPoolExecutor", start_on_the_cpu)
     assert [row["status"] for row in api.train("cnn", settings=CNN).rows] == ["trained"] * 3
     assert started == ["4", "4"]

@@ -21,7 +21,7 @@ from kit.models.base.contract import Context, Range
 from kit.models.base.managed import ManagedModel
 from kit.models.blocks.linear import apply_regression, fit_regression
 from kit.models.pretrained.checkpoint_folders import locate_checkpoint
-from kit.models.pretrained.encoders import encoders_for
+from kit.models.pretrained.encoders import encoders_for, language_of
 from kit.models.states.encoder import FrozenEncoder, StateSettings
 from kit.training.devices import choose_precision
 
@@ -75,7 +75,7 @@ class Align(ManagedModel):
 
     def checkpoints(self, questions: list[str]) -> list[str]:
         names = (name.strip() for name in self.settings.checkpoint.split(","))
-        return [encoders_for(questions).small.checkpoint if name == "auto" else name for name in names]
+        return [encoders_for(language_of(questions))[0].checkpoint if name == "auto" else name for name in names]
 
     def _adopt(self, names: list[str], encoders: list[FrozenEncoder], word_counts: dict[str, int]) -> None:
         self.names, self.encoders = names, encoders

@@ -13,11 +13,11 @@ from kit.members.fold_loop import TrainOptions
 from kit.members.member import load_seeds
 from kit.members.recipes import make_recipe, make_request
 from kit.models import Context
+from kit.training import pool
 from kit.training.runtime import Runtime
 from kit.workflows.auto.plan import BASELINE
 from kit.workflows.auto.scheduler import Scheduler
 from kit.workflows.auto.submission import Submission
-from kit.workflows.auto.workers import cpu_workers
 from kit.workflows.blend.options import BlendOptions
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
@@ -36,10 +36,10 @@ def auto(
     pace, trained, tested = _baseline_pace(workspace, prepared), len(prepared.train), len(prepared.test)
     fold_seconds = pace * (trained + tested)
     blend_seconds = fold_seconds * (_TEXT_BLEND + _GRAPH_BLEND * ("graph" in blending.methods(prepared)))
-    submission, workers = Submission(workspace, prepared, blending, blend_seconds), cpu_workers()
-    scheduler = Scheduler(submission, workers, training, end)
+    submission = Submission(workspace, prepared, blending, blend_seconds)
+    scheduler = Scheduler(submission, training, end)
     roster = scheduler.roster
-    rounds = ceil(len(roster.missing(BASELINE)) / len(workers))
+    rounds = ceil(len(roster.missing(BASELINE)) / len(scheduler.workers))
     test_passes = min(rounds, 1) if tested > LARGE_TEST_SET else rounds
     needed = _SECONDS_TO_START + pace * (rounds * trained + test_passes * tested) + fold_seconds * _TEXT_BLEND
     if needed > (left := max(0, end - time.monotonic())):
@@ -52,7 +52,7 @@ def auto(
         if not load_seeds(workspace, prepared):
             raise KitError(f"no run was finished, so there is nothing to blend. {' '.join(roster.notes())}")
         tick("blend")
-        result = submission.finish(end + scheduler.grace)
+        result = submission.finish(end + scheduler.grace, pool.cpu_cores() // len(scheduler.workers))
     result.add_notes(roster.notes())
     return result
 

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
+from kit.core.console import log
+from kit.core.failures import KitError
 from kit.core.results import BlendResult
-from kit.members.fold_loop import FoldLoop, TrainOptions
+from kit.members.fold_loop import TrainOptions
 from kit.members.recipes import ModelRequest, make_request
+from kit.members.runner import prepared_once, train_runs
 from kit.models.pretrained.checkpoint_folders import locate_checkpoint
 from kit.models.registry import find_model
 from kit.training.runtime import Runtime
@@ -16,12 +18,18 @@ from kit.workflows.auto.survey import count_characters
 from kit.workflows.blend.command import blend
 from kit.workflows.blend.options import BlendOptions
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import load_prepared
-from kit.workspace.runs import run_keys
+from kit.workspace.runs import RunKey, run_keys
 
 _TIMED_TEXTS, _TIMED_SECONDS = 16, 0.4
 _SMALLER_BATCHES = 4
-_prepared_once = cache(load_prepared)
+
+
+def in_brief(error: Exception) -> str:
+    """Whatever goes wrong in a worker, a CUDA error included, costs no more than its job and a line."""
+    if isinstance(error, KitError | OSError):
+        return str(error)
+    log.debug(f"the job failed: {error.__cause__}")
+    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
 
 
 def import_encoders() -> None:
@@ -43,10 +51,9 @@ def request_for(workspace: Workspace, candidate: Candidate) -> ModelRequest:
     return replace(request, values={**request.values, **smaller, "gradient_accumulation": _SMALLER_BATCHES})
 
 
-def train_folds(candidate: Candidate, folds: Sequence[int], options: TrainOptions, runtime: Runtime) -> None:
-    workspace = runtime.workspace
+def train_folds(candidate: Candidate, folds: Sequence[int], options: TrainOptions, runtime: Runtime) -> list[RunKey]:
     options = replace(options, name=candidate.name, seeds=[candidate.seed], folds=folds)
-    FoldLoop(_prepared_once(workspace), request_for(workspace, candidate), options, runtime).train()
+    return train_runs(request_for(runtime.workspace, candidate), options, runtime)
 
 
 def time_encoder(checkpoint: str, sample: list[str]) -> float:
@@ -67,4 +74,4 @@ def time_encoder(checkpoint: str, sample: list[str]) -> float:
 
 
 def blend_runs(workspace: Workspace, options: BlendOptions, to_beat: float | None) -> BlendResult | None:
-    return blend(workspace, _prepared_once(workspace), options, to_beat)
+    return blend(workspace, prepared_once(workspace), options, to_beat)

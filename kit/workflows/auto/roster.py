@@ -8,6 +8,7 @@ from kit.core.console import format_cell, log
 from kit.core.failures import OutOfMemory
 from kit.members.member import SeedRuns, seeds_of
 from kit.members.scores import held_out_scores
+from kit.workflows.auto.jobs import in_brief
 from kit.workflows.auto.plan import Candidate
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared
@@ -15,7 +16,7 @@ from kit.workspace.runs import RunKey, SeedKey, load_run, run_keys
 
 # A further seed is averaged with the first, so it must get most of the time that the first took.
 _SHARE_OF_A_FIRST_SEED = 0.7
-_SPARE_BYTES, _BYTES_PER_PREDICTION = 200 * 10**6, 24
+_SPARE_MEGABYTES, _SMALL_MODEL_MEGABYTES = 300, 70
 # A checkpoint holds the weights and Adam's two moments.
 _CHECKPOINT_SIZE = 3
 
@@ -63,22 +64,24 @@ class Roster:
 
     def seconds_to_read(self, candidate: Candidate) -> float:
         """What its encoder still needs for the texts. They stay cached once a member on that encoder has a run."""
-        if not (reading := candidate.reading):
-            return 0.0
         is_cached = (self.workspace / "cache").exists() and any(
-            other.reading == reading and self.fold_seconds(other) is not None
+            other.encoder == candidate.encoder and self.fold_seconds(other) is not None
             for other in (candidate, *self.begun.values())
         )
-        return reading.seconds_for_each_member if is_cached else reading.seconds
+        return candidate.uncached_seconds if is_cached else candidate.pass_seconds
 
     def admits(self, candidate: Candidate, seconds: float, workers: int) -> bool:
         """Whether it can be begun with so many seconds of these workers together. If not, the reason is noted."""
         fold = max(candidate.least_seconds, _SHARE_OF_A_FIRST_SEED * (self.fold_seconds(candidate) or 0))
-        needed = self.seconds_to_read(candidate) + len(self.missing(candidate)) * fold
-        if needed > seconds:
+        folds = len(self.missing(candidate))
+        weights = (
+            candidate.encoder.megabytes if candidate.encoder and candidate.is_fine_tuned else _SMALL_MODEL_MEGABYTES
+        )
+        size = _SPARE_MEGABYTES + weights * (folds * self.keeps_weights + _CHECKPOINT_SIZE * min(folds, workers))
+        if (needed := self.seconds_to_read(candidate) + folds * fold) > seconds:
             reason = f"it needs {needed:.0f} s of work or more, and {seconds:.0f} s were free"
-        elif (size := self._disk_bytes(candidate, workers)) > (room := self._room(workers)):
-            reason = f"it needs {size >> 20:,} MiB of disk, and {room >> 20:,} MiB were free"
+        elif size > (free := shutil.disk_usage(self.workspace / ".").free // 10**6):
+            reason = f"it needs {size:,} MB of disk, and {free:,} MB were free"
         else:
             self.reasons.pop(str(candidate), None)
             return True
@@ -86,30 +89,12 @@ class Roster:
             self.reasons.setdefault(str(candidate), f"was passed over: {reason}")
         return False
 
-    def _room(self, workers: int) -> int:
-        promised = sum(self._disk_bytes(other, workers) for other in self.begun.values() if not self.has_failed(other))
-        return max(0, shutil.disk_usage(self.workspace / ".").free - _SPARE_BYTES - promised)
-
-    def _disk_bytes(self, candidate: Candidate, workers: int) -> int:
-        """What it has yet to write."""
-        if not (folds := len(self.missing(candidate))):
-            return 0
-        copies = folds * self.keeps_weights + _CHECKPOINT_SIZE * min(folds, workers) * candidate.is_network
-        predictions = folds * _BYTES_PER_PREDICTION * len(self.prepared.test) * self.prepared.task.target.outputs
-        reading = candidate.reading
-        states = reading.disk_bytes if reading and self.seconds_to_read(candidate) == reading.seconds else 0
-        return copies * candidate.weight_bytes + predictions + states
-
-    def fail(self, candidate: Candidate, error: Exception, *, had_company: bool) -> None:
-        """One that lacked memory tries again: first with its device to itself, then with smaller batches."""
-        if self.has_failed(candidate) or self.begun[candidate.key] != candidate:
+    def fail(self, candidate: Candidate, error: Exception) -> None:
+        """One that lacks memory even alone tries again with smaller batches, which are another recipe."""
+        if self.has_failed(candidate):
             return  # Another of its workers has met the same error.
-        if isinstance(error, OutOfMemory) and had_company:
-            log.warning(f"{candidate} lacked memory, and tries again alone")
-            self.begun[candidate.key] = replace(candidate, runs_alone=True)
-            return
         self._failed.add(candidate.name)
-        self.reasons[str(candidate)] = f"failed: {error}"
+        self.reasons[str(candidate)] = f"failed: {in_brief(error)}"
         if isinstance(error, OutOfMemory) and candidate.is_network and not candidate.has_small_batches:
             smaller = replace(candidate, name=f"{candidate.name}-small-batches", has_small_batches=True)
             log.warning(f"{candidate} lacked memory, and tries again as {smaller.name}")

@@ -9,9 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from kit.core.console import log
 from kit.core.results import BlendResult
-from kit.training.pool import Job
+from kit.members.runner import Runner
+from kit.training.pool import Job, Worker
 from kit.workflows.auto import jobs
-from kit.workflows.auto.workers import Worker, cpu_threads
 from kit.workflows.blend.command import blend
 from kit.workflows.blend.options import BlendOptions
 from kit.workspace.blends import blend_folder, read_blend
@@ -76,17 +76,17 @@ class Submission:
             return self.options, None
         return replace(self.options, name=self.best.name, force=True), self.best.metrics.get(self.prepared.metric)
 
-    def renew(self, worker: Worker, under_way: list[str]) -> None:
+    def renew(self, runner: Runner, worker: Worker, under_way: list[str]) -> None:
         """Seeds that are `under_way` are left out, so that the blend's notes do not ask anyone to complete them."""
         self.is_outdated, self._next_at = False, inf
         options, to_beat = self._arguments()
         work = partial(jobs.blend_runs, self.workspace, replace(options, exclude=under_way), to_beat)
-        worker.start("blend", work, partial(self._renewed, time.monotonic()), inf)
+        runner.start(worker, Job("blend", work), partial(self._renewed, time.monotonic()))
 
     def _renewed(self, started: float, job: Job) -> None:
         if job.error:  # The last blend tries again, and raises what it meets.
             self.is_outdated = True
-            log.warning(f"a blend failed, and training goes on: {job.error}")
+            log.warning(f"a blend failed, and training goes on: {jobs.in_brief(job.error)}")
             return
         self.blend_seconds = time.monotonic() - started
         self._next_at = started + self.blend_seconds / _SHARE_OF_THE_TIME
@@ -98,7 +98,7 @@ class Submission:
     def _keep(self, better: BlendResult | None) -> None:
         self.best, self._is_the_latest = better or self.best, better is not None
 
-    def finish(self, end: float) -> BlendResult:
+    def finish(self, end: float, threads: int) -> BlendResult:
         """The last blend, which should be done by `end`."""
         notes = []
         if self.is_outdated or not self.best:
@@ -107,7 +107,7 @@ class Submission:
                 options = replace(options, among=("mean", "stack"))
                 notes.append("Time was short, so the last blend did not try the graph; `python -m kit.blend` does.")
             # Idle threads spin, and so slow the others down when another program needs a core.
-            with threadpool_limits(cpu_threads()):
+            with threadpool_limits(threads):
                 self._keep(blend(self.workspace, self.prepared, options, to_beat))
         if not self._is_the_latest:
             notes.append("A blend with the later members scored worse, so this earlier one stays.")

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.members.fitter import LARGE_TEST_SET
 from kit.members.member import SeedRuns
-from kit.models.pretrained.encoders import Encoders, encoders_for
+from kit.models.pretrained.encoders import Encoder, encoders_for, language_of
 from kit.workspace.prepared import Prepared
 
 # The members read about so much of a text.
-_MOST_WORDS, _MOST_CHARACTERS = 64, 500
+_MOST_CHARACTERS = 500
 _SAMPLED_TEXTS = 2000
 # Word overlap tells when the baseline explains this share of the labels' variance.
 _TELLING = 0.7
@@ -20,8 +19,9 @@ _TELLING = 0.7
 
 @dataclass(frozen=True, kw_only=True)
 class Survey:
-    task: Task
-    encoders: Encoders
+    # The bundled sample has no encoders, so that a first try of the kit downloads nothing.
+    is_sample: bool
+    encoders: list[Encoder]
     # Where word overlap tells paraphrases apart, training pays most. Elsewhere more encoders do.
     overlap_tells: bool
     # What one fold of the baseline took here: the unit for other members' least times.
@@ -31,8 +31,7 @@ class Survey:
     characters: int
     training_characters: int
     test_characters: int
-    # The words whose states an encoder keeps on disk, and the share of the characters whose states it does not keep.
-    cached_words: int
+    # The share of the characters whose states an encoder does not keep on disk.
     uncached_share: float
 
 
@@ -41,15 +40,14 @@ def survey(prepared: Prepared, baseline: SeedRuns) -> Survey:
     cached = prepared.train.questions() if len(prepared.test) > LARGE_TEST_SET else texts
     sample = texts[:: max(1, len(texts) // _SAMPLED_TEXTS)]
     return Survey(
-        task=prepared.task,
-        encoders=encoders_for(texts),
+        is_sample=prepared.manifest.sample,
+        encoders=[] if prepared.manifest.sample else encoders_for(language_of(texts)),
         overlap_tells=prepared.task.is_paraphrase and _explained_variance(prepared, baseline) >= _TELLING,
         baseline_seconds=min(run.record.total_seconds for run in baseline.runs.values()),
         sample=sample,
         characters=count_characters(texts),
         training_characters=_in_pairs(prepared.train),
         test_characters=_in_pairs(prepared.test),
-        cached_words=sum(min(_MOST_WORDS, text.count(" ") + 2) for text in cached),
         uncached_share=1 - count_characters(cached) / count_characters(texts),
     )
 

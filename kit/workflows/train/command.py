@@ -1,21 +1,24 @@
 """`train`: run the fold loop here or in workers on the GPUs, and sum up the result."""
 
+import time
+from collections import deque
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kit.core.console import log
 from kit.core.failures import TimeLimitReached
 from kit.core.results import Result
+from kit.members import runner
 from kit.members.fold_loop import FoldLoop, TrainOptions
 from kit.members.member import seeds_of
 from kit.members.recipes import ModelRequest
 from kit.training import distributed, pool
 from kit.training.runtime import Runtime
-from kit.workflows.train import sharing
-from kit.workflows.train.display import RunsDisplay
+from kit.workflows.train.display import ProgressSender, RunsDisplay
 from kit.workflows.train.summary import summarise
 from kit.workspace.prepared import Prepared
-from kit.workspace.runs import run_keys
+from kit.workspace.runs import RunKey, run_keys
 
 
 def train(prepared: Prepared, request: ModelRequest, options: TrainOptions, runtime: Runtime) -> Result:
@@ -28,7 +31,7 @@ def train(prepared: Prepared, request: ModelRequest, options: TrainOptions, runt
     distributed.leader_does(loop.check_finished)
     if pending := loop.pending():
         with display.showing(loop.name, len(pending)):
-            _train_pending(loop, len(pending))
+            _train_pending(loop)
     result = _result(loop)
     result.notes.append(f"Next: {_next_command(loop)}")
     return result
@@ -53,21 +56,52 @@ def _result(loop: FoldLoop) -> Result:
     )
 
 
-def _train_pending(loop: FoldLoop, runs: int) -> None:
+def _train_pending(loop: FoldLoop) -> None:
     model: Any = loop.fitter.recipe.new_model(loop.runtime)
     if loop.runtime.capture == "on":
         obstacle = model.obstacle_to_capture() if model.is_network else "this model is not a network"
-        if obstacle:
-            loop.runtime = replace(loop.runtime, capture="off")
-            if distributed.is_leader():
-                log.info(f"training eagerly, without capture: {obstacle}")
+        if obstacle and distributed.is_leader():
+            log.info(f"training eagerly, without capture: {obstacle}")
+    loop.runtime = runner.with_capture_decided(loop.runtime, model)
     gpus = pool.visible_gpus() if model.is_network and distributed.size() == 1 else []
-    at_once = sharing.runs_per_gpu(gpus) if gpus and runs > len(gpus) and not model.is_large else 1
+    waiting = deque(loop.trained_together(loop.pending()))
+    at_once = runner.runs_per_gpu(gpus) if gpus and len(waiting) > len(gpus) and not model.is_large else 1
+    places = (gpus * at_once)[: len(waiting)]
+    if len(places) > 1:
+        log.info(f"training {sum(map(len, waiting))} runs on {len(set(places))} GPU(s), {len(places)} at once")
     # A failed capture can spoil CUDA for its whole process, which may be the user's notebook.
-    if gpus and (loop.runtime.capture == "on" or min(runs, len(gpus) * at_once) > 1):
-        sharing.GpuRuns(loop, gpus, at_once).train()
+    if len(places) > 1 or (places and loop.runtime.capture == "on"):
+        _train_in_workers(loop, waiting, places)
     else:
         loop.run()
+
+
+def _train_in_workers(loop: FoldLoop, waiting: deque[list[RunKey]], places: list[str]) -> None:
+    """Each entry of `waiting` holds folds of one seed."""
+    runtime, failures = replace(loop.runtime, on_progress=ProgressSender()), list[Exception]()
+
+    def ended(keys: list[RunKey], job: pool.Job) -> None:
+        if job.error:
+            failures.append(job.error)
+        elif job.result is None:
+            waiting.appendleft(keys)
+        else:
+            loop.trained += job.result
+
+    with runner.Runner() as running:
+        workers = running.hire(places)
+        while waiting or any(worker.job for worker in workers):
+            for worker in workers:
+                if waiting and not running.in_the_way(worker, loop.name):
+                    keys = waiting.popleft()
+                    folds = [key.fold for key in keys if key.fold is not None]
+                    options = replace(loop.options, name=loop.name, seeds=[keys[0].seed], folds=folds)
+                    work = partial(runner.train_runs, loop.request, options)
+                    running.train(worker, loop.name, work, runtime, partial(ended, keys))
+            time.sleep(runner.SECONDS_BETWEEN_LOOKS)
+            running.collect()
+    if failures:  # One run's failure must not cut the others short.
+        raise failures[0]
 
 
 def _next_command(loop: FoldLoop) -> str:

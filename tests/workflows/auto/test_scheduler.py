@@ -15,10 +15,12 @@ from hypothesis import strategies as st
 
 from kit import api
 from kit.core.failures import InputError, KitError, OutOfMemory
+from kit.members import runner
 from kit.members.fold_loop import TrainOptions
 from kit.models.pretrained.encoders import LABSE, MINILM
 from kit.training import pool
-from kit.workflows.auto import jobs, paces, roster, scheduler, workers
+from kit.training.runtime import CaptureFailed
+from kit.workflows.auto import jobs, roster, scheduler, trials
 from kit.workflows.auto.submission import Submission
 from kit.workflows.auto.survey import count_characters
 from kit.workflows.blend.options import BlendOptions
@@ -36,8 +38,10 @@ class Machine:
     # From when on everything takes how many times as long.
     slowdown: tuple[float, float] = (inf, 1)
     reading_seconds: dict = field(default_factory=lambda: {MINILM: 60, LABSE: 240})
+    # Checkpoints that the hub does not give.
+    lacking: tuple = ()
     download_seconds: float = 0
-    fault: object = lambda candidate: None
+    fault: object = lambda candidate, runtime: None
     now: float = 0
     # (start, end, device, candidate) of each fold, and the end of each blend.
     folds: list = field(default_factory=list)
@@ -49,32 +53,36 @@ class Machine:
         return seconds * (self.slowdown[1] if self.now >= self.slowdown[0] else 1)
 
     def locate(self, checkpoint, download=True):
-        if self.download_seconds and checkpoint not in self.fetched:
+        if checkpoint in self.lacking or (self.download_seconds and checkpoint not in self.fetched):
             raise InputError("not downloaded")
 
     def perform(self, work, device):
         """Yields the seconds that pass."""
         if work.func is jobs.train_folds:
-            yield from self.train(*work.args, device)
+            return (yield from self.train(*work.args, device))
         elif work.func is jobs.time_encoder:
             yield 5
-            return self.reading_seconds[work.args[0]] / count_characters(work.args[1])
+            return self.reading_seconds.get(work.args[0], self.reading_seconds.get(LABSE)) / count_characters(
+                work.args[1]
+            )
         elif work.func is jobs.blend_runs:
-            jobs._prepared_once.cache_clear()
+            runner.prepared_once.cache_clear()
             result = work()
             yield self.slowed(BLEND_SECONDS)
             self.blends.append(self.now)
             return result
         else:
             yield self.download_seconds
+            if work.args[0] in self.lacking:
+                raise InputError("no hub")
             self.fetched.add(work.args[0])
 
     def train(self, candidate, folds, options, runtime, device):
-        if candidate.reading and candidate.reading.name not in self.read:
-            yield self.slowed(candidate.reading.seconds / 2)
-            self.read.add(candidate.reading.name)
+        if candidate.encoder not in self.read:
+            yield self.slowed(candidate.pass_seconds / 2)
+            self.read.add(candidate.encoder)
         for place, fold in enumerate(folds):
-            if error := self.fault(candidate):
+            if error := self.fault(candidate, runtime):
                 yield 1
                 raise error
             started, seconds = self.now, self.slowed(FOLD_SECONDS.get(candidate.model, 60))
@@ -86,31 +94,34 @@ class Machine:
             record = toys.read_json(folder / "run.json") | {"total_seconds": seconds}
             (folder / "run.json").write_text(json.dumps(record))
             self.folds.append((started, self.now, device, candidate))
+        return folds
 
-    def new_pool(self, environments, level):
-        machine, device = self, environments[0].get("CUDA_VISIBLE_DEVICES")
+    def new_worker(self, environment, *_):
+        machine = self
 
-        class Pool:
+        class Worker:
+            device, job = environment["CUDA_VISIBLE_DEVICES"], None
+
             def submit(self, job):
-                work = job.work.args[0]
                 self.job, self.due = job, machine.now
-                self.steps = iter([3]) if work is jobs.import_encoders else machine.perform(work, device)
+                self.steps = iter([3]) if job.work is jobs.import_encoders else machine.perform(job.work, self.device)
 
             def wait(self, seconds):
                 try:
                     while machine.now >= self.due:
                         self.due = machine.now + next(self.steps)
-                    return []
+                    return False
                 except StopIteration as stop:
                     self.job.result = stop.value
                 except KitError as error:
                     self.job.error = error
-                return [self.job]
+                self.job = None
+                return True
 
             def close(self):
-                pass
+                self.job = None
 
-        return Pool()
+        return Worker()
 
     def auto(self, budget, folder="."):
         """The names of the complete seeds, in the order in which they were finished."""
@@ -121,15 +132,15 @@ class Machine:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(time, "monotonic", lambda: self.now)
             patch.setattr(scheduler, "time", SimpleNamespace(monotonic=time.monotonic, sleep=self.sleep))
-            patch.setattr(pool, "Pool", self.new_pool)
+            patch.setattr(runner, "Worker", self.new_worker)
             patch.setattr(pool, "cpu_cores", lambda: self.cores)
             patch.setattr(pool, "visible_gpus", lambda: list(map(str, range(self.gpus))))
-            patch.setattr(workers, "runs_per_gpu", lambda gpus: 3)
-            patch.setattr(paces, "locate_checkpoint", self.locate)
+            patch.setattr(runner, "runs_per_gpu", lambda gpus: 3)
+            patch.setattr(trials, "locate_checkpoint", self.locate)
             self.submission = Submission(workspace, toys.prepared(folder), BlendOptions(method="mean"), BLEND_SECONDS)
-            running = scheduler.Scheduler(self.submission, workers.cpu_workers(), TrainOptions(), budget)
+            running = self.scheduler = scheduler.Scheduler(self.submission, TrainOptions(), budget)
             running.run(lambda doing: None)
-        self.notes = " ".join(running.roster.notes())
+        self.notes = dict(note.split(" ", 1) for note in running.roster.notes())
         finished = {str(candidate): end for _, end, _, candidate in self.folds if not running.roster.missing(candidate)}
         return sorted(finished, key=finished.get)
 
@@ -185,14 +196,14 @@ def test_a_member_that_cannot_be_hurried_is_stopped_and_named(machine, monkeypat
     monkeypatch.setitem(FOLD_SECONDS, "align", 5000)
     monkeypatch.setitem(FOLD_SECONDS, "bert_esim", 60)
     machine.auto(1500)
-    assert "align-labse was stopped by the budget with 5 fold(s) left" in machine.notes
+    assert "stopped" in machine.notes["align-labse"]
     assert machine.now + BLEND_SECONDS < 1.03 * 1500
 
 
 def test_a_hub_that_never_answers_leaves_the_time_to_members_that_need_none(machine):
     machine.download_seconds = inf
     assert machine.auto(600)[:2] == ["lexical", "esim"]
-    assert f"{MINILM} was passed over: it was still downloading" in machine.notes
+    assert "downloading" in machine.notes[MINILM]
 
 
 def test_an_encoder_that_arrives_late_is_still_used_and_one_that_is_too_slow_is_not_fetched(machine):
@@ -210,7 +221,7 @@ def test_members_are_planned_within_the_free_disk(machine, monkeypatch):
     finished = machine.auto(500)
     assert "esim" in finished
     assert "tuned-small" not in finished
-    assert "MiB of disk" in machine.notes.partition("tuned-small was passed over")[2].partition(".")[0]
+    assert "disk" in machine.notes["tuned-small"]
 
 
 def test_small_members_share_a_gpu_and_large_ones_have_it_alone(machine, monkeypatch):
@@ -224,24 +235,34 @@ def test_small_members_share_a_gpu_and_large_ones_have_it_alone(machine, monkeyp
 
     assert {device for _, _, device, candidate in machine.folds if candidate.is_network} == {"0", "1"}
     assert max(company(fold) for fold in machine.folds if fold[3].model == "bert_esim") >= 2
-    assert max(company(fold) for fold in machine.folds if fold[3].is_large) == 0
+    assert max(company(fold) for fold in machine.folds if fold[3].is_fine_tuned) == 0
 
 
 @pytest.mark.parametrize(
     ("lacks_memory", "expected"),
     [
-        (lambda candidate: not candidate.runs_alone, "bert_esim-labse"),
-        (lambda candidate: not candidate.has_small_batches, "bert_esim-labse-small-batches"),
-        (lambda candidate: True, "bert_esim-labse-contrasts"),
+        (lambda candidate, at_once: at_once != 1, "bert_esim-labse"),
+        (lambda candidate, at_once: not candidate.has_small_batches, "bert_esim-labse-small-batches"),
+        (lambda candidate, at_once: True, "bert_esim-labse-contrasts"),
     ],
 )
 def test_a_member_that_lacks_memory_tries_alone_then_with_smaller_batches_then_makes_way(
     machine, lacks_memory, expected
 ):
-    def fault(candidate):
-        is_hit = candidate.name in ("bert_esim-labse", "bert_esim-labse-small-batches") and lacks_memory(candidate)
+    def fault(candidate, runtime):
+        is_hit = candidate.name in ("bert_esim-labse", "bert_esim-labse-small-batches") and lacks_memory(
+            candidate, machine.scheduler.runner.at_once.get(candidate.name)
+        )
         return OutOfMemory("out of memory") if is_hit else None
 
     machine.gpus, machine.cores, machine.fault, machine.reading_seconds = 1, 4, fault, {MINILM: 2, LABSE: 3}
     assert next(name for name in machine.auto(400) if name.startswith("bert_esim")) == expected
-    assert ("bert_esim-labse failed: out of memory" in machine.notes) == (expected != "bert_esim-labse")
+    assert ("bert_esim-labse" in machine.notes) == (expected != "bert_esim-labse")
+
+
+def test_a_member_whose_capture_fails_goes_on_with_eager_steps(machine, monkeypatch):
+    monkeypatch.setitem(FOLD_SECONDS, "transformer", 5)
+    monkeypatch.setitem(FOLD_SECONDS, "bert_esim", 5)
+    machine.gpus, machine.cores, machine.reading_seconds = 1, 4, {MINILM: 2, LABSE: 3}
+    machine.fault = lambda candidate, runtime: runtime.capture != "off" and CaptureFailed("no")
+    assert "tuned-small" in machine.auto(400)

@@ -15,10 +15,11 @@ import toys
 
 from benchmarks.gpu.stand_ins import on_a_gpu
 from kit import api
+from kit.members import runner
 from kit.models.inception import Siamese
 from kit.models.transformer import CrossEncoder
 from kit.training import capture, devices, loop, pool
-from kit.workflows.train import display, sharing
+from kit.workflows.train import display
 
 pytestmark = pytest.mark.skipif(toys.ON_GPU, reason="these set their own GPUs")
 CNN = toys.SMALL_CNN | {"epochs": 1, "batch_size": 64}
@@ -32,6 +33,7 @@ def workers(monkeypatch):
 
     def submit(work):
         future = Future()
+        runner.prepared_once.cache_clear()  # A real worker serves one workspace.
         try:
             future.set_result(pickle.loads(pickle.dumps(work))())
         except Exception as error:
@@ -64,7 +66,7 @@ def test_small_runs_share_a_gpu_within_its_memory_and_the_hosts(monkeypatch, gpu
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setattr(devices, "gpu_works", lambda: True)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: ((free + index) * GIB, 99 * GIB))
-    assert sharing.runs_per_gpu(list("01"[:gpus])) == expected
+    assert runner.runs_per_gpu(list("01"[:gpus])) == expected
 
 
 def test_small_runs_are_spread_over_all_gpus_and_large_ones_get_one_each(toy, workers, checkpoint, monkeypatch):
@@ -86,11 +88,11 @@ def test_running_out_of_memory_means_fewer_at_once_and_in_the_end_a_message(toy,
     monkeypatch.setattr(Siamese, "forward", crowded)
     status, out, err = cli("train", "--model", "cnn", *toys.flags(CNN))
     assert (status, out.count("trained"), len(workers)) == (0, 3, 4)
-    assert "warning: out of memory with 3 runs on a GPU; going on with 1" in err
+    assert err.count("warning:") == 1
     fits_from = 99
     status, _, err = cli("train", "--model", "cnn", "--name", "more", *toys.flags(CNN))
     assert status == 1
-    assert "error: out of memory at batch_size 64" in err
+    assert "gradient_accumulation=2" in err.partition("error:")[2]
 
 
 def test_a_failed_capture_goes_on_in_a_new_worker_and_loses_no_epoch(toy, workers, cli, checkpoint, monkeypatch):
@@ -103,8 +105,8 @@ def test_a_failed_capture_goes_on_in_a_new_worker_and_loses_no_epoch(toy, worker
     monkeypatch.setattr(CrossEncoder, "forward", lambda self, batch: (loss := forward(self, batch)) + 0 * loss.item())
     status, _, err = cli(*command, "--capture", "on")
     assert (status, len(workers)) == (0, 3)
-    assert err.count("warning: the step could not be captured") == 1
-    assert "resuming after 1 of 2 epochs" in err.partition("going on with eager steps")[2]
+    assert err.count("warning:") == 1
+    assert "1 of 2" in err.partition("eager")[2]
     assert predictions("minilm") == predictions("eager")
 
 
