@@ -26,7 +26,8 @@ from kit.workspace.runs import Run
 
 PRESETS = ("default", "paper")
 # Settings that were added to a model after its first release.
-_LATER_SETTINGS = ("average", "layer_decay", "pooling")
+_LATER_SETTINGS = ("average", "layer_decay", "pooling", "gradient_checkpointing")
+_SAMPLED_PAIRS = 2000
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,20 @@ class ModelRequest:
     def settings(self, earlier: TrainingRecord | None = None) -> Any:
         """`earlier` is the record of a run or study that already has the name."""
         presets = self.entry.kind.presets
-        values = {**presets.get("default", {}), **presets.get(self.preset, {})}
+        values = {**presets.get("default", {}), **self.chosen(earlier)}
+        settings = build_settings(self.entry.kind.settings_type, values)
+        expand_steps(settings.preprocess)
+        expand_augmentations(settings.augment)
+        return settings
+
+    def chosen(self, earlier: TrainingRecord | None) -> dict[str, object]:
+        """The values that no default may replace."""
+        values = {} if self.preset == "default" else dict(self.entry.kind.presets[self.preset])
         if earlier and self._is_model_of(earlier.recipe) and earlier.asked.get("preset") == self.preset:
             # What was a default when the name was made stays, even if this release has another default.
             stored = with_later_settings(self.entry, earlier.recipe["settings"])
             values |= {key: value for key, value in stored.items() if key not in earlier.asked["keys"]}
-        settings = build_settings(self.entry.kind.settings_type, values | dict(self.values))
-        expand_steps(settings.preprocess)
-        expand_augmentations(settings.augment)
-        return settings
+        return values | dict(self.values)
 
     def _is_model_of(self, recipe: RecipeRecord) -> bool:
         """An edit of a user's model may be an edit of its defaults, which must then count."""
@@ -188,4 +194,10 @@ def make_recipe(
     settings = request.settings(earlier)
     steps = steps_for(settings.preprocess, prepared.train.questions())
     countries = read_countries(workspace / "countries.csv") if "countries" in steps else {}
-    return Recipe(request.entry, settings, TextSteps(steps, countries), extra=request.extra)
+    text, train, chosen = TextSteps(steps, countries), prepared.train, request.chosen(earlier)
+    if request.preset == "default" and request.entry.managed.fitted_settings - chosen.keys():
+        sample = train.take(range(0, len(train), 1 + len(train) // _SAMPLED_PAIRS)).map_text(text)
+        learnt = len(train) - len(train) // len(prepared.fold_numbers)
+        fitted = request.entry.managed.defaults_for(settings, sample, learnt, prepared.task)
+        settings = replace(settings, **{key: value for key, value in fitted.items() if key not in chosen})
+    return Recipe(request.entry, settings, text, extra=request.extra)

@@ -40,6 +40,7 @@ MODELS = {
     "esim": Registered("esim:Esim", "subword BiLSTM with soft alignment; needs no download"),
     "bert_esim": Registered("bert_esim.model:BertEsim", "ESIM over a frozen encoder's word states"),
     "frozen": Registered("frozen:Frozen", "a pretrained sentence encoder, not fine-tuned, under a linear model"),
+    "frozen_cross": Registered("frozen_cross:FrozenCross", "a reranker or NLI model, frozen, under a linear model"),
     "minilm": Registered("transformer:MiniLm", "multilingual MiniLM, fine-tuned as a cross-encoder"),
     "transformer": Registered("transformer:Transformer", "any hub or local checkpoint: --set checkpoint=NAME"),
     "cnn": Registered("inception:Cnn", "Inception team: siamese convolutions"),

@@ -1,6 +1,7 @@
 """A pretrained transformer, fine-tuned to read both questions as one sequence."""
 
 import errno
+import math
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,33 +17,51 @@ from kit.core.settings import Count, Fraction, NonNegative, Positive, Whole, set
 from kit.core.task import Target, Task
 from kit.data.pairs import Pairs
 from kit.models.base.contract import Context, Range
+from kit.models.base.managed import context_texts
 from kit.models.base.network import NetworkModel, NetworkSettings, PairNetwork, label_batch
 from kit.models.blocks.fast_encoder import TrainedRows, fast_logits, has_fast_path
-from kit.models.blocks.fine_tuning import name_classes, pooling_by_mean, rates_by_layer
+from kit.models.blocks.fine_tuning import (
+    checkpoint_layers,
+    order_by_agreement,
+    order_by_name,
+    pooling_by_mean,
+    rates_by_layer,
+    reorder_head,
+)
+from kit.models.blocks.near_positions import skip_far_positions
 from kit.models.pretrained import loading
 from kit.models.pretrained.checkpoint_folders import locate_checkpoint
 from kit.models.pretrained.encoders import MBERT, MINILM
+from kit.models.pretrained.pair_pieces import USUAL_LENGTH, PairTokenizer, count_longer, fitting_length
 from kit.models.pretrained.pair_templates import with_separator
 from kit.training import devices
-from kit.training.batching import Batch, Ragged, few_widths, tokenise
+from kit.training.batching import Batch, Ragged, few_widths
 from kit.training.capture import obstacle_to_capture
+
+# XLM-R takes about 170 updates to leave chance.
+_FEWEST_UPDATES, _MOST_EPOCHS = 300, 20
+_PAIRS_TO_ORDER_A_HEAD = 300
 
 
 @dataclass(frozen=True, kw_only=True)
 class TransformerSettings(NetworkSettings):
     checkpoint: str = setting("", "a name on the Hugging Face hub, or a folder")
-    max_length: Count = setting(128, "word pieces of both texts together; a longer pair is cut")
+    max_length: Count = setting(USUAL_LENGTH, "word pieces of both texts together; by default more for long texts")
     layers: Whole = setting(0, "keep only so many of the lowest layers; 0 keeps all")
     swap: bool = setting(True, "train on either order of the texts, at random, unless the task is ordered")
     fast_path: bool = setting(True, "skip the work whose result is thrown away; false runs the stock forward pass")
     pooling: Literal["first", "mean"] = setting("first", "what the head reads: the checkpoint's own token, or the mean")
     layer_decay: Positive = setting(1.0, "each layer's learning rate is this share of the one above it")
     label_smoothing: Fraction = setting(0.0, "the share of a label that is spread over all classes")
-    epochs: Count = 3
+    gradient_checkpointing: bool = setting(False, "compute each layer twice, in place of keeping its activations")
+    epochs: Count = setting(3, "passes over the training pairs; by default more for few pairs")
     batch_size: Count = 16
     learning_rate: Positive = 4e-5
     epsilon: Positive = 1e-6
     clip_norm: NonNegative = 1.0
+
+    def takes_fast_path(self, config: Any) -> bool:
+        return self.fast_path and has_fast_path(config) and not self.gradient_checkpointing
 
 
 @dataclass(frozen=True)
@@ -71,11 +90,11 @@ class PieceExamples:
 class CrossEncoder(PairNetwork):
     def __init__(self, classifier: Any, settings: TransformerSettings, target: Target) -> None:
         super().__init__(settings.label_smoothing, target=target)
-        self.classifier, self.has_segments = classifier, getattr(classifier.config, "type_vocab_size", 0) > 1
-        self.fast = settings.fast_path and has_fast_path(classifier.config)
-        self.has_repeatable_kernels = self.never_waits = self.fast
+        self.classifier, self.has_segments = classifier, loading.has_segments(classifier.config)
+        self.fast = settings.takes_fast_path(classifier.config)
+        self.has_repeatable_kernels = self.fast
         self.mean_pooling, self.layer_decay = settings.pooling == "mean", settings.layer_decay
-        self.tokens_at_once = 1536 if getattr(classifier.config, "hidden_size", 768) <= 384 else 768
+        self.tokens_at_once = 1536 if getattr(classifier.config.get_text_config(), "hidden_size", 768) <= 384 else 768
 
     def logits(self, batch: Batch) -> torch.Tensor:
         ids, mask = batch["ids"], batch["mask"]
@@ -94,6 +113,7 @@ class CrossEncoder(PairNetwork):
 
 class CrossEncoderModel(NetworkModel):
     is_large = True
+    fitted_settings = frozenset({"epochs", "max_length"})
     settings_type = TransformerSettings
     search_space = {
         "learning_rate": Range(1e-5, 2e-4, log=True),
@@ -107,35 +127,62 @@ class CrossEncoderModel(NetworkModel):
     def serves(cls, task: Task) -> bool:
         return True
 
+    @classmethod
+    def defaults_for(cls, settings: Any, sample: Pairs, training_pairs: int, task: Task) -> dict[str, object]:
+        updates = math.ceil(training_pairs / settings.batch_size / settings.gradient_accumulation)
+        return {
+            "epochs": max(settings.epochs, min(_MOST_EPOCHS, math.ceil(_FEWEST_UPDATES / updates))),
+            "max_length": fitting_length(locate_checkpoint(settings.checkpoint), sample, context_texts(sample, task)),
+        }
+
     def obstacle_to_capture(self) -> str | None:
         config = loading.load_config(locate_checkpoint(self.settings.checkpoint))
-        if self.settings.fast_path and has_fast_path(config):
+        if self.settings.takes_fast_path(config):
             return obstacle_to_capture(self.settings)
         return f"{config.model_type} takes its own forward pass here, not the fast path"
 
     def _open(self, folder: Path) -> None:
         self.tokenizer, target = loading.load_tokenizer(folder), self.task.target
-        if self.tokenizer.pad_token is None:
-            self.tokenizer.pad_token = self.tokenizer.eos_token
         kind = transformers.AutoModelForSequenceClassification
         classes = max(2, target.outputs)
         classifier = loading.load_pretrained(kind, folder, layers=self.settings.layers, num_labels=classes)
         # A decoder's head reads the last token before the padding, which it knows by the config's id.
-        if self.tokenizer.cls_token is None or getattr(classifier.config, "pad_token_id", None) is None:
-            classifier.config.pad_token_id = self.tokenizer.pad_token_id
-        name_classes(classifier, getattr(target, "names", ()))
+        for config in (classifier.config, classifier.config.get_text_config()):
+            if self.tokenizer.cls_token is None or getattr(config, "pad_token_id", None) is None:
+                config.pad_token_id = self.tokenizer.pad_token_id
+        if self.settings.fast_path:
+            skip_far_positions(classifier)
         self.network = CrossEncoder(classifier, self.settings, target)
 
+    def _adopt_head(self, stored: Any, pairs: Pairs) -> None:
+        """A head that was trained on as many classes is kept, with its outputs in the task's order."""
+        classifier, target = self.network.classifier, self.task.target
+        names = getattr(target, "names", ())
+        if loading.has_trained_head(stored) and stored.num_labels == classifier.config.num_labels:
+            reorder_head(classifier, order_by_name(stored, names) or self._order_by_labels(pairs))
+        if names:
+            classifier.config.id2label = dict(enumerate(names))
+            classifier.config.label2id = {name: place for place, name in enumerate(names)}
+
+    def _order_by_labels(self, pairs: Pairs) -> list[int]:
+        sample, target = pairs.take(range(0, len(pairs), 1 + len(pairs) // _PAIRS_TO_ORDER_A_HEAD)), self.task.target
+        shares = [target.scaled(each) for each in (self.predict(sample), target.as_predictions(sample.labels))]
+        return order_by_agreement(*(each if each.ndim > 1 else np.column_stack([1 - each, each]) for each in shares))
+
     def _begin(self, pairs: Pairs, context: Context) -> PieceExamples:
-        self._open(locate_checkpoint(self.settings.checkpoint))
+        self._open(folder := locate_checkpoint(self.settings.checkpoint))
         # Only here, so that a saved run goes on reading pairs as it was trained to.
         self.tokenizer = with_separator(self.tokenizer)
+        self._adopt_head(loading.load_config(folder), pairs)
         examples = self._encode(pairs, swapped=self.settings.swap and not self.task.ordered)
         classifier = self.network.classifier
+        if self.settings.gradient_checkpointing:
+            checkpoint_layers(classifier)
         embedding = classifier.get_input_embeddings()
         shared = sum(weights is embedding.weight for _, weights in classifier.named_parameters(remove_duplicate=False))
         if self.settings.fast_path and type(embedding) is nn.Embedding and shared == 1:
-            classifier.set_input_embeddings(TrainedRows(embedding, torch.tensor(np.unique(examples.ids.values)).long()))
+            used = torch.tensor(np.unique(examples.ids.values)).long()
+            classifier.set_input_embeddings(TrainedRows(embedding.cpu(), used))
         if devices.is_asynchronous(devices.process_state().device):
             return replace(examples, widths=few_widths(examples.ids.lengths()))
         return examples
@@ -145,35 +192,10 @@ class CrossEncoderModel(NetworkModel):
         if isinstance(rows := self.network.classifier.get_input_embeddings(), TrainedRows):
             self.network.classifier.set_input_embeddings(rows.merged())
 
-    def _pieces(self, first: list[str], second: list[str], max_length: int) -> dict[str, Any]:
-        encoded = self.tokenizer(first, second, truncation="longest_first", max_length=max_length)
-        # A tokenizer without special tokens gives nothing for two empty questions.
-        ids = [row or [self.tokenizer.pad_token_id] for row in encoded["input_ids"]]
-        has_segments = self.network.has_segments and "token_type_ids" in encoded
-        return {"ids": ids, "segments": encoded["token_type_ids"] if has_segments else [[0] * len(row) for row in ids]}
-
-    def _after_context(self, pairs: Pairs, texts: list[str]) -> list[str]:
-        """The context goes before the first text, and gets at most a third of the length."""
-        if not (contexts := self._contexts(pairs)):
-            return texts
-        distinct, most = list(dict.fromkeys(contexts)), self.settings.max_length // 3
-        pieces = self.tokenizer(distinct, add_special_tokens=False, truncation=True, max_length=most)["input_ids"]
-        cut = {
-            context: context if len(ids) < most else self.tokenizer.decode(ids)
-            for context, ids in zip(distinct, pieces, strict=True)
-        }
-        separator = self.tokenizer.sep_token or self.tokenizer.eos_token or "\n"
-        return [f"{cut[context]} {separator} {text}" for context, text in zip(contexts, texts, strict=True)]
-
     def _encode(self, pairs: Pairs, *, swapped: bool = False) -> PieceExamples:
-        texts = {"first": self._after_context(pairs, pairs.first), "second": pairs.second}
-        if swapped:
-            texts = {
-                "first": texts["first"] + self._after_context(pairs, pairs.second),
-                "second": pairs.second + pairs.first,
-            }
-        pieces = tokenise(texts, lambda first, second: self._pieces(first, second, self.settings.max_length))
-        return PieceExamples(pieces["ids"], pieces["segments"], pairs.labels, self.tokenizer.pad_token_id, swapped)
+        pieces = PairTokenizer(self.tokenizer, self.settings.max_length, self.network.has_segments)
+        ids, segments = pieces(pairs, self._contexts(pairs), swapped=swapped)
+        return PieceExamples(ids, segments, pairs.labels, self.tokenizer.pad_token_id, swapped)
 
     def _encodes_like(self, other: Self) -> bool:
         return self.tokenizer("a", "b")["input_ids"] == other.tokenizer("a", "b")["input_ids"]
@@ -182,12 +204,7 @@ class CrossEncoderModel(NetworkModel):
         tokenizer = self.tokenizer  # A saved run has its own, and the original may be gone.
         if tokenizer is None:
             tokenizer = loading.load_tokenizer(locate_checkpoint(self.settings.checkpoint))
-        most = self.settings.max_length
-
-        def encode(first: list[str], second: list[str]) -> dict[str, Any]:
-            return {"ids": tokenizer(first, second, truncation=True, max_length=most + 1)["input_ids"]}
-
-        return int((tokenise({"first": pairs.first, "second": pairs.second}, encode)["ids"].lengths() > most).sum())
+        return count_longer(tokenizer, pairs, self.settings.max_length)
 
     def save(self, folder: Path) -> None:
         """A whole, standard checkpoint: it reads every word, and needs neither the kit nor the original."""

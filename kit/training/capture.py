@@ -11,7 +11,7 @@ from torch import cuda
 from torch.nn import functional
 
 from kit.training import devices, distributed
-from kit.training.batching import Batch, Examples
+from kit.training.batching import Batch
 from kit.training.loop_settings import LoopSettings
 from kit.training.runtime import CaptureFailed
 from kit.training.step import Step
@@ -109,13 +109,3 @@ class CapturedStep(Step):
             with cuda.graph(graph, pool=pool, stream=self._stream):
                 loss = super().__call__(sample)
             self._recordings[sample["mask"].shape[1]] = _Recording(graph, sample, loss)
-
-
-def new_step(
-    network: torch.nn.Module, examples: Examples, settings: LoopSettings, accelerator: Accelerator, capture: str
-) -> Step:
-    """Only batches of a few fixed `widths` can be captured, and only where no step waits for the device."""
-    widths = getattr(examples, "widths", ())
-    if capture == "on" and widths and getattr(network, "never_waits", False) and not obstacle_to_capture(settings):
-        return CapturedStep(network, settings, accelerator, widths)
-    return Step(network, settings, accelerator)

@@ -74,6 +74,12 @@ def choose_precision(asked: str, *, large_network: bool) -> str:
     return "fp16" if torch.cuda.get_device_capability() >= (7, 0) else "fp32"
 
 
+def nearest_precision(trained: str) -> str:
+    """A run's own precision repeats its encoder's states exactly. A machine that lacks it takes fp32."""
+    is_native = gpu_count() if trained == "fp16" else trained == choose_precision("auto", large_network=True)
+    return trained if is_native else "fp32"
+
+
 def is_asynchronous(device: torch.device) -> bool:
     """Whether Python only queues work for it. Then a wait or a new shape costs time, and padding hardly any."""
     return device.type != "cpu"

@@ -21,11 +21,12 @@ from kit.core.failures import KitError, TimeLimitReached
 from kit.training import devices
 from kit.training.averaging import add_to_average, take_average
 from kit.training.batching import Batch, Examples, LengthBatches, sorted_batches
-from kit.training.capture import new_step
+from kit.training.capture import CapturedStep
 from kit.training.checkpoints import Position, SaveSchedule, load_checkpoint, save_checkpoint
 from kit.training.clock import Clock
 from kit.training.loop_settings import LoopSettings
 from kit.training.runtime import Runtime, TrainingLog
+from kit.training.step import Step
 from kit.training.trackers import Track, tracking
 
 _PREDICTION_TOKENS = {"cpu": 2048, "cuda": 16384}
@@ -46,7 +47,8 @@ class _Training:
 
     def __post_init__(self) -> None:
         self.accelerator = devices.new_accelerator(self.runtime.precision, self.settings.gradient_accumulation)
-        self.step = new_step(self.network, self.examples, self.settings, self.accelerator, self.runtime.capture)
+        parts, widths = (self.network, self.settings, self.accelerator), getattr(self.examples, "widths", ())
+        self.step = CapturedStep(*parts, widths) if self.runtime.capture == "on" else Step(*parts)
         self.position, self.steps, self.updates, path = Position(), 0, 0, self.runtime.checkpoint
         if path and path.exists():
             self.position = load_checkpoint(path, self.network, self.step.optimizer, self.accelerator.scaler)

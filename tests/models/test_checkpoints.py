@@ -21,7 +21,7 @@ from kit.models.frozen import Frozen, FrozenSettings
 from kit.models.pretrained import loading
 from kit.models.pretrained.checkpoint_folders import copy_checkpoint, hash_weights, locate_checkpoint
 from kit.models.pretrained.encoder_link import EncoderLink
-from kit.models.pretrained.pair_templates import mend_pair_template
+from kit.models.pretrained.pair_templates import lacks_separator, mend_pair_template
 from kit.training.runtime import Runtime
 
 NAME = "owner/tiny"
@@ -244,3 +244,11 @@ def test_a_tokenizer_with_more_tokens_than_the_model_is_refused(checkpoint, tmp_
     shutil.copy(checkpoint / "config.json", larger)
     with pytest.raises(InputError, match="but its model knows"):
         loading.check_checkpoint(str(larger), ["new"], 16)
+
+
+def test_an_encoder_whose_template_only_ends_a_pair_is_refused(checkpoint):
+    tokenizer, specials = transformers.AutoTokenizer.from_pretrained(checkpoint), [("[CLS]", 2), ("[SEP]", 3)]
+    assert not lacks_separator(tokenizer)
+    template = processors.TemplateProcessing("[CLS] $A [SEP]", "[CLS] $A $B [SEP]", specials)
+    tokenizer.backend_tokenizer.post_processor = template
+    assert lacks_separator(tokenizer)

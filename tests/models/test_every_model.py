@@ -62,6 +62,8 @@ def runs(request, workspaces, checkpoint):
     small = {"epochs": 4, "batch_size": 16, "hidden_size": 16, "embedding_size": 16, "checkpoint": checkpoint}
     fields = find_model(model).kind.settings_type.__dataclass_fields__
     settings = {key: value for key, value in small.items() if key in fields} | changes
+    if "both_orders" in fields:  # A random network's states say little, and need a looser fit.
+        settings["inverse_penalty"] = 1.0
     if "reading" in fields:
         settings["epochs"] = 15
     if "fast_path" in fields:
@@ -138,13 +140,13 @@ def test_only_an_ordered_task_makes_the_order_of_a_pair_matter_much(runs):
         assert (np.abs(moved).mean() > 0.4) == model.task.ordered
 
 
-@pytest.mark.parametrize("name", ["align", "frozen", "bert_esim"])
+@pytest.mark.parametrize("name", ["align", "frozen", "frozen_cross", "bert_esim"])
 def test_the_context_reaches_the_models_on_a_frozen_encoder(name, checkpoint, tmp_path):
     labels, kind = np.arange(64) // 2 % 2, find_model(name).kind
     first, second, _ = map(list, zip(*toys.easy_rows(64), strict=True))
     pairs = Pairs(first, second, labels, {"code": np.array(toys.UNSEEN, dtype=object)[labels]})
     values = {"epochs": 6, "batch_size": 16, "hidden_size": 8, "embedding_size": 16} if kind.is_network else {}
-    values |= {"vector_weight": 1.0} if name == "frozen" else {}
+    values |= {"frozen": {"vector_weight": 1.0}, "frozen_cross": {"inverse_penalty": 1.0}}.get(name, {})
     model = kind(kind.settings_type(checkpoint=str(checkpoint), **values), Runtime(workspace=Workspace(tmp_path)))
     model.fit(pairs.take(range(48)), Context(task=Task(context=("code",))))
     assert np.mean((model.predict(pairs.take(range(48, 64))) > 0.5) == labels[48:]) > 0.85
@@ -163,7 +165,7 @@ def test_every_setting_says_what_it_does(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_presets_and_search_space_are_valid_settings(name):
     found = find_model(name)
-    our_own = ("lexical", "align", "esim", "bert_esim", "frozen", "minilm", "transformer")
+    our_own = ("lexical", "align", "esim", "bert_esim", "frozen", "frozen_cross", "minilm", "transformer")
     assert ("paper" in found.kind.presets) == (name not in our_own)
     for preset in found.kind.presets:
         ModelRequest(found, preset).settings()

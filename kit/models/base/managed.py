@@ -26,6 +26,8 @@ class ManagedModel(Model):
     caches_states: ClassVar[bool] = False
     # Whether reading a text costs more than predicting it, so that a large test set is read once for all folds.
     shares_test_pass: ClassVar[bool] = False
+    # The settings whose defaults follow the data, through `defaults_for`.
+    fitted_settings: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, settings: Any, runtime: Runtime | None = None) -> None:
         super().__init__(settings)
@@ -43,6 +45,11 @@ class ManagedModel(Model):
         """The one that it computes in, given the one that was asked for."""
         return "fp32"
 
+    @classmethod
+    def defaults_for(cls, settings: Any, sample: Pairs, training_pairs: int, task: Task) -> dict[str, object]:
+        """Better defaults for pairs like `sample`, of which a run learns from so many."""
+        return {}
+
     def checkpoints(self, questions: list[str]) -> list[str]:
         """The transformers that it reads with, at its settings `max_length` and, if it has it, `layers`."""
         return [self.settings.checkpoint] if hasattr(self.settings, "checkpoint") else []
@@ -56,6 +63,10 @@ class ManagedModel(Model):
         layers = getattr(self.settings, "layers", 0)
         hashes = [check_checkpoint(name, questions, self.settings.max_length, layers) for name in names]
         return {"checkpoint": hashes[0] if len(hashes) == 1 else hash_values(hashes)}
+
+    def obstacle_to_capture(self) -> str | None:
+        """Why its step cannot be captured. That takes a few fixed `widths` of batch, and no wait for the device."""
+        return "only a transformer's batches have a few fixed shapes"
 
     def count_cut(self, pairs: Pairs) -> int:
         """How many of the pairs are too long to be read whole."""

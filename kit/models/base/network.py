@@ -69,16 +69,13 @@ class NetworkModel(ManagedModel):
     def precision(self) -> str:
         return choose_precision(self.runtime.precision, large_network=self.is_large)
 
-    def obstacle_to_capture(self) -> str | None:
-        """Why `--capture on` cannot apply. It can only to examples that have a few fixed `widths`."""
-        return "only a transformer's batches have a few fixed shapes"
-
     def fit(self, pairs: Pairs, context: Context) -> None:
         self.task = context.task
         torch.manual_seed(context.seed)
         examples, monitor = self._begin(pairs, context), self.runtime.monitor
         score_epoch = (lambda epoch: monitor(epoch, self.predict)) if monitor else None
-        runtime = replace(self.runtime, precision=self.precision)
+        capture = "on" if self.runtime.capture == "on" and not self.obstacle_to_capture() else "off"
+        runtime = replace(self.runtime, precision=self.precision, capture=capture)
         self.log = train_network(self.network, examples, self.settings, context.seed, runtime, score_epoch)
 
     def predict(self, pairs: Pairs) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Loading a transformer checkpoint, and checking it before any training."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,11 +13,15 @@ import transformers
 
 from kit.core.console import some
 from kit.core.failures import InputError
+from kit.models.blocks.near_positions import skip_far_positions
 from kit.models.pretrained.checkpoint_folders import checkpoint_files, hash_weights, locate_checkpoint
 from kit.models.pretrained.pair_templates import lacks_separator, mend_pair_template
 from kit.training.batching import tokenise
+from kit.training.devices import process_state
 
 _MOST_UNKNOWN = 0.5
+# These number their positions from 2.
+_LATE_POSITIONS = ("roberta", "camembert", "mpnet", "longformer")
 
 
 def import_transformers() -> None:
@@ -49,6 +54,8 @@ def _tokenizer(folder: Path, _modified: tuple[int, ...]) -> Any:
         with quietly():
             tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         mend_pair_template(tokenizer, folder, model_type)
+        if tokenizer.pad_token is None:
+            tokenizer.pad_token = tokenizer.eos_token
     except Exception as error:
         raise InputError(f"the tokenizer in {folder} cannot be loaded ({error}); save it beside the model") from None
     return tokenizer
@@ -62,8 +69,25 @@ def load_config(folder: Path, layers: int = 0) -> Any:
     except Exception as error:
         raise InputError(f"{folder / 'config.json'} cannot be loaded ({error})") from None
     if layers:
-        _keep_lowest(config, layers, folder)
+        _keep_lowest(config.get_text_config(), layers, folder)
     return config
+
+
+def most_pieces(config: Any) -> int:
+    """The longest sequence that the model can read. DeBERTa-v3 has no table of positions, and so no limit."""
+    text = config.get_text_config()
+    if not getattr(text, "position_biased_input", True):
+        return sys.maxsize
+    unused = 2 * any(family in text.model_type for family in _LATE_POSITIONS)
+    return getattr(text, "max_position_embeddings", sys.maxsize) - unused
+
+
+def has_segments(config: Any) -> bool:
+    return getattr(config.get_text_config(), "type_vocab_size", 0) > 1
+
+
+def has_trained_head(config: Any) -> bool:
+    return any(name.endswith("ForSequenceClassification") for name in config.architectures or ())
 
 
 def _keep_lowest(config: Any, layers: int, folder: Path) -> None:
@@ -134,10 +158,21 @@ def load_encoder(folder: Path, layers: int = 0) -> Any:
     return encoder
 
 
+def frozen(network: Any, precision: str) -> Any:
+    """On its device, ready to read in this precision."""
+    if half := {"bf16": torch.bfloat16, "fp16": torch.float16}.get(precision):
+        # Autocast would convert these anew for each batch. The large table of embeddings stays as it lies on disk.
+        for module in network.modules():
+            if isinstance(module, torch.nn.Linear):
+                module.to(half)
+    skip_far_positions(network)
+    return network.eval().requires_grad_(False).to(process_state().device)
+
+
 def check_checkpoint(checkpoint: str, questions: list[str], max_length: int, layers: int = 0) -> str:
     """Refuse a checkpoint that cannot read these questions; return the hash of its weights."""
     folder = locate_checkpoint(checkpoint)
-    config, tokenizer = load_config(folder, layers), load_tokenizer(folder)
+    config, tokenizer = load_config(folder, layers).get_text_config(), load_tokenizer(folder)
     sample = questions[:: max(1, len(questions) // 2000)] or [""]
     rows = tokenizer(sample, add_special_tokens=False, truncation=True, max_length=max_length)["input_ids"]
     tokens = [token for row in rows for token in row]
@@ -158,9 +193,9 @@ def check_checkpoint(checkpoint: str, questions: list[str], max_length: int, lay
             f"the tokenizer of {checkpoint} puts no {tokenizer.sep_token} between two texts. Copy the original "
             "tokenizer's files into the folder: transformers 5.0 to 5.3 save some tokenizers wrongly"
         )
-    positions = getattr(config, "max_position_embeddings", max_length) - 2 * ("roberta" in config.model_type)
-    if not 8 <= max_length <= positions:
-        raise InputError(f"the setting max_length is {max_length}; {checkpoint} takes from 8 to {positions}")
+    if not 8 <= max_length <= (most := most_pieces(config)):
+        allowed = "8 or more" if most == sys.maxsize else f"from 8 to {most}"
+        raise InputError(f"the setting max_length is {max_length}; {checkpoint} takes {allowed}")
     return hash_weights(folder)
 
 

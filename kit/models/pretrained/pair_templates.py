@@ -11,11 +11,13 @@ from kit.core.failures import InputError
 from kit.core.files import read_json
 
 _ROBERTA_TYPES = ("roberta", "xlm-roberta", "xlm-roberta-xl", "camembert")
+# An id that no vocabulary has.
+_TEXT = 10**9
 
 
 def _pair_shape(processor: Any) -> list[int]:
     """The ids of a pair of one-token texts."""
-    probe = Tokenizer(models.WordLevel({"x": 10**9}, unk_token="x"))
+    probe = Tokenizer(models.WordLevel({"x": _TEXT}, unk_token="x"))
     if processor is not None:
         probe.post_processor = processor
     return probe.encode("x", "x").ids
@@ -41,27 +43,35 @@ def mend_pair_template(tokenizer: Any, folder: Path, model_type: str) -> None:
         backend.post_processor = intended
 
 
+def _frame(tokenizer: Any) -> tuple[list[int], list[int], list[int]]:
+    """The ids that the template puts before a pair, between its texts, and after it."""
+    if hasattr(tokenizer, "backend_tokenizer"):
+        ids = _pair_shape(tokenizer.backend_tokenizer.post_processor)
+    else:
+        ids = tokenizer.build_inputs_with_special_tokens([_TEXT], [_TEXT])
+    first, second = (place for place, each in enumerate(ids) if each == _TEXT)
+    return ids[:first], ids[first + 1 : second], ids[second + 1 :]
+
+
 def lacks_separator(tokenizer: Any) -> bool:
-    """Whether it has the tokens that frame a pair, but does not use them."""
-    has_tokens = tokenizer.cls_token is not None and tokenizer.sep_token is not None
-    return has_tokens and tokenizer.sep_token_id not in tokenizer("a", "b")["input_ids"]
+    """Whether it has the tokens that frame a pair, but puts none between the texts."""
+    return tokenizer.cls_token is not None and tokenizer.sep_token is not None and not _frame(tokenizer)[1]
 
 
 def with_separator(tokenizer: Any) -> Any:
     """A decoder's tokenizer, such as GPT-2's, runs two texts together. Its copy puts the end token between them."""
-    start, second = tokenizer("a")["input_ids"], tokenizer("b", add_special_tokens=False)["input_ids"]
-    if tokenizer("a", "b")["input_ids"] != start + second:
-        return tokenizer
-    if set(start[-1:]) & set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}:  # The first text has its end.
+    opening, between, closing = _frame(tokenizer)
+    if between:
         return tokenizer
     if tokenizer.eos_token is None or not hasattr(tokenizer, "backend_tokenizer"):
         raise InputError(f"the tokenizer of {tokenizer.name_or_path} has no token to put between two texts")
-    opening = start[: len(start) - len(tokenizer("a", add_special_tokens=False)["input_ids"])]
-    tokens = [*tokenizer.convert_ids_to_tokens(opening), "$A"]
-    specials = dict(zip([*tokens[:-1], tokenizer.eos_token], [*opening, tokenizer.eos_token_id], strict=True))
+    before, after = map(tokenizer.convert_ids_to_tokens, (opening, closing))
+    specials = {tokenizer.convert_ids_to_tokens(each): each for each in (*opening, tokenizer.eos_token_id, *closing)}
     mended = copy.deepcopy(tokenizer)
     mended.padding_side = "right"
     mended.backend_tokenizer.post_processor = processors.TemplateProcessing(
-        single=tokens, pair=[*tokens, tokenizer.eos_token, "$B"], special_tokens=list(specials.items())
+        single=[*before, "$A", *after],
+        pair=[*before, "$A", tokenizer.eos_token, "$B", *after],
+        special_tokens=list(specials.items()),
     )
     return mended

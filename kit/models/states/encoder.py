@@ -17,7 +17,7 @@ from kit.models.pretrained.encoder_link import EncoderLink
 from kit.models.states.cache import StateCache
 from kit.models.states.reader import Projection, WordReader
 from kit.models.states.store import StateStore, shared_store
-from kit.training.devices import choose_precision, gpu_count
+from kit.training.devices import choose_precision, nearest_precision
 from kit.training.runtime import Runtime
 
 
@@ -66,12 +66,6 @@ class FrozenEncoder:
     @classmethod
     def load(cls, folder: Path, checkpoint: str, settings: StateSettings, runtime: Runtime, prefix: str = "") -> Self:
         link = EncoderLink.load(folder, prefix)
-        precision = _nearest_precision(read_json(folder / f"{prefix}states.json")["precision"])
+        precision = nearest_precision(read_json(folder / f"{prefix}states.json")["precision"])
         reader = settings.reader(link.find(checkpoint, runtime.checkpoint_folders), precision)
         return cls(link, shared_store(reader, Projection((folder / f"{prefix}projection.safetensors").read_bytes())))
-
-
-def _nearest_precision(trained: str) -> str:
-    """The run's own precision repeats its states exactly. A machine that lacks it takes fp32."""
-    is_native = gpu_count() if trained == "fp16" else trained == choose_precision("auto", large_network=True)
-    return trained if is_native else "fp32"

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors.numpy import load, save
-from torch import nn
 
 from kit.core.failures import InputError, KitError
 from kit.models.base.words import split_words
@@ -19,7 +18,6 @@ from kit.training.devices import inferring, process_state
 # The embeddings, and the layers a third, two thirds and all of the way up.
 VIEWS = 4
 _PIECES_AT_ONCE = {"cpu": 1024, "cuda": 16384}
-_HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
@@ -86,13 +84,7 @@ def _shares(words: list[str], spans: list[tuple[int, int]]) -> np.ndarray:
 
 @lru_cache(maxsize=2)
 def _encoder(folder: Path, layers: int, precision: str, _weights_hash: str) -> Any:
-    encoder = loading.load_encoder(folder, layers)
-    if precision in _HALF_TYPES:
-        # Autocast would convert these anew for each batch. The large table of embeddings stays as it lies on disk.
-        for module in encoder.modules():
-            if isinstance(module, nn.Linear):
-                module.to(_HALF_TYPES[precision])
-    return encoder.to(process_state().device)
+    return loading.frozen(loading.load_encoder(folder, layers), precision)
 
 
 def release_encoders() -> None:
