@@ -41,7 +41,7 @@ _PAPER = {
 @dataclass(frozen=True, kw_only=True)
 class InceptionSettings(WordSettings):
     reading: Literal["prose", "repository"] = setting("repository", "the paper's networks, or those of its source")
-    preprocess: str = "words,countries"
+    preprocess: str = "terms,countries"
     augment: str = "transitive"
     dropout: Fraction = setting(0.0, "the share of values hidden in training")
     epochs: Count = 6
