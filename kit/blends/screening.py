@@ -1,4 +1,4 @@
-"""Whether a member from `add` can be trusted. The kit has not seen how its two files were made.
+"""Whether a member can be trusted, if the kit does not know which labels its model has seen.
 
 A blend applies to the test predictions what it learnt from the out-of-fold ones, so both must behave alike.
 """
@@ -9,122 +9,92 @@ from functools import cached_property
 
 import numpy as np
 
-from kit.blends import drift
-from kit.blends.drift import Parts
-from kit.blends.methods.calibration import Calibration
 from kit.blends.methods.scales import scale_of
 from kit.core.metrics import METRICS, one_against_rest
+from kit.core.task import Target
+from kit.data.folds.links import FEWEST_TEST_PAIRS
 from kit.data.text.steps import word_text_for
 from kit.features.sets import FeatureSets
 from kit.members.member import SeedRuns
 from kit.workspace.prepared import Prepared
 from kit.workspace.runs import EXTERNAL
 
+# Out of fold, and on the test pairs.
+Parts = tuple[np.ndarray, np.ndarray]
+
 _MOST_ROWS = 4000
-# In 1 - AUC.
-_NEARLY_PERFECT = 0.003
-_TIMES_BETTER = 5
-_LEAST_LEAD_IN_ROWS = 3
-_ROWS_TO_DOUBT_PERFECTION = 500
+_STANDARD_ERRORS = 2.5
+_LEAST_RATIO_OF_SPANS = 0.75
+_MOST_GAP_IN_SURENESS = 0.12
+# As a share of the reference's squared error. Sound members on NSURL and STS-B lose less than 0.2.
+_MOST_LOST_LEAD = 0.3
+# In the reference's standard deviations.
+_MOST_SHIFT = 0.15
+_LEAST_ERROR = 0.01
+
+
+def is_unproven(seed: SeedRuns) -> bool:
+    """Whether its model may have seen the held-out labels."""
+    return seed.model == EXTERNAL
 
 
 @dataclass(frozen=True)
 class Screen:
-    """Judges added seeds against the best of the `seeds` that the kit trained, or else against string similarities."""
+    """Judges unproven seeds against the best of the other `seeds`, or else against string similarities."""
 
     prepared: Prepared
     seeds: Sequence[SeedRuns]
 
     def fault(self, seed: SeedRuns) -> str | None:
         """Why the seed's out-of-fold score says nothing of its test predictions."""
-        if seed.model != EXTERNAL or seed.missing:
+        if not is_unproven(seed) or seed.missing:
             return None
-        return self._drift(seed) or self._too_good(seed)
-
-    def _drift(self, seed: SeedRuns) -> str | None:
-        target = self.prepared.task.target
-        if seen := drift.differing_scales(target.scaled(seed.out_of_fold), target.scaled(seed.test), target):
+        if seen := differing_scales(seed.out_of_fold, seed.test, self.prepared.task.target):
             return f"The scales of {seed}'s two files differ: its predictions {seen}."
         if self._reference is None:
             return None
         beside, own = self._trusted or "the texts' similarity", self._sampled(seed)
-        if found := drift.lost_correlation(self._scaled(own), self._reference):
+        if found := lost_correlation(own, self._reference):
             return (
                 f"The test predictions of {seed} may be shuffled or inverted: their correlation with {beside} is "
                 f"{found[1]:.2f}, against {found[0]:.2f} out of fold."
             )
-        scale, labels = scale_of(target), self.prepared.train.labels[self._rows[0]]
-        line = Calibration.fit(labels, own[0], scale)
-        for values in (own, (line.apply(own[0], scale), line.apply(own[1], scale))):
-            if ratio := drift.grown_distance(self._scaled(values), self._reference):
-                return (
-                    f"The predictions of {seed} may not be out of fold, or its test file is not made like them: "
-                    f"it is {ratio:.1f} times as far from {beside} on the test pairs as on the training pairs."
-                )
-        if np.ptp(labels) and self._has_false_lead(own, self._reference, scale.truth(labels)):
+        if np.ptp(self._labels) and self._has_false_lead(own, self._reference):
             return (
                 f"The predictions of {seed} may not be out of fold: they are ahead of {beside} on the training pairs, "
                 "and its test predictions do not bear that out."
             )
         return None
 
-    def _has_false_lead(self, own: Parts, reference: Parts, truth: np.ndarray) -> bool:
-        target = self.prepared.task.target
-        unscaled = target.unscaled(reference[0]), target.unscaled(reference[1])
-        both, alone = self._regressed(own, unscaled), self._regressed(unscaled)
-        return drift.is_too_near(self._scaled(own), reference, truth) or drift.loses_its_lead(both, alone, truth)
-
-    def _regressed(self, *members: Parts) -> Parts:
-        """From 0 to 1, by a regression of the labels on these members."""
-        scale = scale_of(self.prepared.task.target)
-        held, tested = (np.column_stack(list(map(scale.scores, part))) for part in zip(*members, strict=True))
-        slopes, intercept = scale.regression(held, self.prepared.train.labels[self._rows[0]])
-        return scale.expected(held @ slopes + intercept), scale.expected(tested @ slopes + intercept)
-
-    def _misranked(self, seed: SeedRuns) -> float:
-        """1 - AUC: the share of pairs of rows that it puts in the wrong order."""
-        sides = one_against_rest(self.prepared.task.target, self.prepared.train.labels, seed.out_of_fold)
-        return 1 - float(np.mean([METRICS["auc"].score(*side) for side in sides]))
+    def _has_false_lead(self, own: Parts, reference: Parts) -> bool:
+        """A few test pairs bear nothing out. Then only a flawless member is doubted, far ahead of a trained one."""
+        known = self._labels, self.prepared.task.target
+        if len(own[1]) >= FEWEST_TEST_PAIRS:
+            return has_false_lead(own, reference, *known)
+        return bool(self._trusted) and _auc(own[0], *known) == 1 and _auc(reference[0], *known) < 0.9
 
     @cached_property
     def _trusted(self) -> SeedRuns | None:
-        trained = [seed for seed in self.seeds if seed.model != EXTERNAL and not seed.missing]
-        return min(trained, key=self._misranked, default=None)
-
-    def _too_good(self, seed: SeedRuns) -> str | None:
-        """The kit's own models never see their held-out fold, so they show what can be reached."""
-        rows, misranked = len(self.prepared.train), self._misranked(seed)
-        if misranked > _NEARLY_PERFECT:
-            return None
-        is_far_ahead, beside = rows >= _ROWS_TO_DOUBT_PERFECTION, ""
-        if self._trusted:
-            reached = self._misranked(self._trusted)
-            is_far_ahead = reached > max(_TIMES_BETTER * misranked, _NEARLY_PERFECT, _LEAST_LEAD_IN_ROWS / rows)
-            beside = f", where {self._trusted} has {1 - reached:.4f}"
-        if not is_far_ahead or (
-            self._reference and drift.is_steady(self._scaled(self._sampled(seed)), self._reference)
-        ):
-            return None
-        return (
-            f"The predictions of {seed} may not be out of fold: they are too good, with an AUC of "
-            f"{1 - misranked:.4f}{beside}, and its test predictions do not bear that out."
-        )
+        target, labels = self.prepared.task.target, self.prepared.train.labels
+        trained = [seed for seed in self.seeds if not (is_unproven(seed) or seed.missing or seed.collapsed)]
+        return max(trained, key=lambda seed: _auc(seed.out_of_fold, labels, target), default=None)
 
     @cached_property
     def _rows(self) -> Parts:
         random, sizes = np.random.default_rng(0), (len(self.prepared.train), len(self.prepared.test))
         return random.permutation(sizes[0])[:_MOST_ROWS], random.permutation(sizes[1])[:_MOST_ROWS]
 
+    @property
+    def _labels(self) -> np.ndarray:
+        return self.prepared.train.labels[self._rows[0]]
+
     def _sampled(self, seed: SeedRuns) -> Parts:
         return seed.out_of_fold[self._rows[0]], seed.test[self._rows[1]]
 
-    def _scaled(self, parts: Parts) -> Parts:
-        return self.prepared.task.target.scaled(parts[0]), self.prepared.task.target.scaled(parts[1])
-
     @cached_property
     def _reference(self) -> Parts | None:
-        if self._trusted and not self._trusted.collapsed:
-            return self._scaled(self._sampled(self._trusted))
+        if self._trusted:
+            return self._sampled(self._trusted)
         train, scale = self.prepared.train.take(self._rows[0].tolist()), scale_of(self.prepared.task.target)
         pairs = train + self.prepared.test.take(self._rows[1].tolist())
         rows = np.arange(len(pairs))
@@ -136,4 +106,82 @@ class Screen:
                 return None
             slopes, intercept = scale.regression(features[seen].astype(float), train.labels[seen])
             predictions[unseen] = scale.predictions(features[unseen] @ slopes + intercept)
-        return self._scaled((predictions[: len(train)], predictions[len(train) :]))
+        return predictions[: len(train)], predictions[len(train) :]
+
+
+def _auc(predictions: np.ndarray, labels: np.ndarray, target: Target) -> float:
+    return float(np.mean([METRICS["auc"].score(*side) for side in one_against_rest(target, labels, predictions)]))
+
+
+def _by_row(values: np.ndarray) -> np.ndarray:
+    return values.reshape(len(values), -1).mean(1)
+
+
+def _exceeds(values: np.ndarray, others: np.ndarray, margin: float) -> bool:
+    """Whether the first mean is the larger by more than `margin`, and by more than chance."""
+    standard_error = np.sqrt(values.var() / len(values) + others.var() / len(others))
+    return bool(values.mean() - others.mean() > max(margin, _STANDARD_ERRORS * standard_error))
+
+
+def _is_narrower(values: np.ndarray, others: np.ndarray) -> bool:
+    """Whether `values` span less than `others`, and are not just a few of their like that happen to lie close."""
+    count, edge = len(values), 1 / (len(values) + 1)
+    # Where the extremes of so many of the others would lie.
+    low, high = np.quantile(others, [edge, 1 - edge])
+    if np.ptp(values) >= _LEAST_RATIO_OF_SPANS * (high - low):
+        return False
+    share = (np.sum((others >= values.min()) & (others <= values.max())) + 1) / (len(others) + 1)
+    chance_of_lying_so_close = count * share ** (count - 1) - (count - 1) * share**count
+    farthest = max(np.abs(others - end).min() for end in (values.min(), values.max()))
+    return bool(chance_of_lying_so_close < 0.01 or farthest > 0.2 * (high - low))
+
+
+def differing_scales(out_of_fold: np.ndarray, test: np.ndarray, target: Target) -> str | None:
+    """What shows that one file is rescaled, ranked or constant."""
+    held, tested = out_of_fold.ravel(), test.ravel()
+    # A model that learnt little may have a few far predictions in one file alone.
+    is_wider = np.ptp(held) < _LEAST_RATIO_OF_SPANS * np.ptp(np.quantile(tested, [0.01, 0.99]))
+    if is_wider or _is_narrower(tested, held):
+        spans = [f"from {part.min():.3g} to {part.max():.3g}" for part in (held, tested)]
+        return f"run {spans[0]} out of fold, but {spans[1]} on the test pairs"
+    away = [_by_row(np.abs(target.scaled(part) - 0.5)) for part in (out_of_fold, test)]
+    if len(test) >= FEWEST_TEST_PAIRS and any(_exceeds(*two, _MOST_GAP_IN_SURENESS) for two in (away, away[::-1])):
+        return (
+            f"lie on average {away[0].mean():.0%} of the range from its middle out of fold, "
+            f"but {away[1].mean():.0%} on the test pairs"
+        )
+    return None
+
+
+def lost_correlation(own: Parts, reference: Parts) -> tuple[float, float] | None:
+    """The two correlations with the reference, if the second is under half the first. A weak reference shows this."""
+
+    def standard(values: np.ndarray) -> np.ndarray:
+        return (values - values.mean(0)) / values.std(0).clip(min=1e-9)
+
+    held, tested = (_by_row(standard(one) * standard(other)) for one, other in zip(own, reference, strict=True))
+    is_lost = len(tested) >= FEWEST_TEST_PAIRS and held.mean() > 0 and _exceeds(held, tested, held.mean() / 2)
+    return (held.mean(), tested.mean()) if is_lost else None
+
+
+def has_false_lead(own: Parts, reference: Parts, labels: np.ndarray, target: Target) -> bool:
+    """A member's lead is the variance that it adds to a regression on the reference.
+
+    One that has seen the training labels adds less on the test pairs, or only by working against the reference.
+    """
+    truth = target.scaled(target.as_predictions(labels))
+
+    def regressed(*members: Parts) -> Parts:
+        held, tested = (np.column_stack([*part, np.ones(len(part[0]))]) for part in zip(*members, strict=True))
+        slopes = np.linalg.lstsq(held, truth, rcond=1e-4)[0]
+        return held @ slopes, tested @ slopes
+
+    both, alone = regressed(own, reference), regressed(reference)
+    # Another mix of labels changes the lead too, so that is not judged.
+    chance = _STANDARD_ERRORS / len(own[1]) ** 0.5
+    if (np.abs(alone[1].mean(0) - alone[0].mean(0)) > max(_MOST_SHIFT, chance) * alone[0].std(0)).any():
+        return False
+    centred = [(one - one.mean(0), other - other.mean(0)) for one, other in zip(both, alone, strict=True)]
+    held, tested = (_by_row(one**2 - other**2 - 2 * other * (other - one)) for one, other in centred)
+    error = max(np.square(alone[0] - truth).mean(), _LEAST_ERROR)
+    return _exceeds(held, tested, _MOST_LOST_LEAD * error)

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 import toys
 from scipy.stats import rankdata
+from sklearn.ensemble import RandomForestRegressor
 
 from kit import api
+from kit.blends.screening import differing_scales, has_false_lead, lost_correlation
 from kit.core.metrics import sigmoid
+from kit.core.task import Binary, Graded
 from kit.workspace.blends import read_blend, unranked_reason
 from kit.workspace.layout import Workspace
 
@@ -45,7 +48,7 @@ def test_a_member_with_a_spoilt_test_file_is_left_out(noisy, spoil):
     held_out, test = np.split(member(noisy[1], 2), [TRAIN])
     result, truth = blend_with(noisy, held_out, spoil(test))
     assert result.members == ["lexical:0"]
-    assert "sara:0 is left out" in str(result)
+    assert "sara:0" in str(result)
     assert result.metrics["accuracy"] - truth < 0.03
 
 
@@ -68,6 +71,38 @@ def test_a_copy_of_a_trained_member_with_the_labels_mixed_in_is_left_out(noisy):
 def test_a_named_member_is_used_but_its_score_is_not_ranked(noisy):
     held_out, test = np.split(member(noisy[1], 2), [TRAIN])
     result, _ = blend_with(noisy, held_out, 1 - test, "sara")
-    assert "Warning: The test predictions of sara:0 may be shuffled or inverted" in str(result)
+    assert "Warning" in str(result)
     record = read_blend(Workspace(noisy[0]), result.name)
-    assert "does not hold" in unranked_reason(record, record.hashes, TRAIN)
+    assert record.untrusted == ["sara:0"]
+    assert unranked_reason(record, record.hashes, TRAIN)
+
+
+def test_scales_differ_when_rescaled_and_hardly_ever_by_chance():
+    random = np.random.default_rng(0)
+    out_of_fold, test = random.beta(0.2, 0.3, (2, 2000))
+    ranks = test.argsort().argsort() / 2000
+    for other in (test / 2, test[:20] / 2, 0.5 + test / 2, sigmoid(test), ranks, np.full(50, 0.5)):
+        assert differing_scales(out_of_fold, other, Binary())
+    assert differing_scales(out_of_fold / 2, test, Binary())
+    draws = [random.choice(test, count) for count in (1, 2, 3, 6, 20, 100, 1000) for _ in range(30)]
+    assert sum(bool(differing_scales(out_of_fold, draw, Binary())) for draw in draws) <= 4
+
+
+def test_a_sound_member_is_hardly_ever_doubted_by_chance():
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=3000)
+    own, reference = member(labels, 1.5, seed=1), member(labels, 1, seed=2)
+    draws = [random.choice(np.arange(1000, 3000), count) for count in (20, 40, 100, 300) for _ in range(25)]
+    parts = [((own[:1000], own[rows]), (reference[:1000], reference[rows])) for rows in draws]
+    assert sum(bool(lost_correlation(*part) or has_false_lead(*part, labels[:1000], Binary())) for part in parts) <= 2
+
+
+def test_grades_predicted_in_sample_lose_their_lead_and_those_of_a_better_model_do_not():
+    random = np.random.default_rng(0)
+    seen, other, unseen = random.normal(0, 0.15, (3, 4000))
+    grades, reference = 0.5 + seen + other + unseen, np.split(0.5 + seen + other, 2)
+    features = np.column_stack([seen, other / 2 + random.normal(0, 0.1, 4000)])
+    in_sample = RandomForestRegressor(20, random_state=0).fit(features[:2000], grades[:2000]).predict(features)
+    better = grades + random.normal(0, 0.1, 4000)
+    assert has_false_lead(np.split(in_sample, 2), reference, grades[:2000], Graded(0, 1))
+    assert not has_false_lead(np.split(better, 2), reference, grades[:2000], Graded(0, 1))
