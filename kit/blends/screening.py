@@ -133,7 +133,7 @@ def _is_narrower(values: np.ndarray, others: np.ndarray) -> bool:
     share = (np.sum((others >= values.min()) & (others <= values.max())) + 1) / (len(others) + 1)
     chance_of_lying_so_close = count * share ** (count - 1) - (count - 1) * share**count
     farthest = max(np.abs(others - end).min() for end in (values.min(), values.max()))
-    return bool(chance_of_lying_so_close < 0.01 or farthest > 0.2 * (high - low))
+    return bool(chance_of_lying_so_close < 0.01 or farthest > 0.3 * (high - low))
 
 
 def differing_scales(out_of_fold: np.ndarray, test: np.ndarray, target: Target) -> str | None:

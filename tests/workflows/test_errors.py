@@ -18,7 +18,7 @@ def add_members(**wrong):
     """Each is right everywhere but in its rows, for which it gives these probabilities."""
     for name, mistakes in wrong.items():
         column = [mistakes.get(row, 0.1 + 0.8 * label) for row, label in enumerate(LABELS)]
-        toys.add_member(name, column, [0.1, 0.9])
+        toys.add_member(name, column, [0.2, 0.7])
 
 
 @pytest.fixture
