@@ -15,7 +15,9 @@ import pandas
 
 from benchmarks.figures import DEFAULT_ARCHIVE, find_figures
 from kit import api
-from kit.core.metrics import decide, score
+from kit.core.metrics import Truth, decide
+from kit.core.metrics.labels import F1
+from kit.core.task import Binary
 from kit.features.order import order_rule
 from kit.workspace.blends import load_blends
 from kit.workspace.layout import Workspace
@@ -66,8 +68,8 @@ def rescore(archive: Path, data: Path) -> dict[str, Measures]:
         for path in (workspace / "dialect").glob("*.csv"):
             # `dialect build` writes each question's translation, then its negative.
             stored = pandas.read_csv(path)
-            dialect = score(1 - stored["id"].to_numpy() % 2, decide(stored["probability"].to_numpy()))
-            scored.setdefault(path.stem, {})["dialect_f1"] = dialect["f1"]
+            truth = Truth(Binary(), 1 - stored["id"].to_numpy() % 2)
+            scored.setdefault(path.stem, {})["dialect_f1"] = F1.score(truth, stored["probability"].to_numpy())
     return scored
 
 

@@ -39,8 +39,8 @@ def vote_table(name: str, folder: Path) -> pandas.DataFrame:
     bootstrap, rows = prepared.bootstrap(np.arange(len(prepared.train))), []
     best = max(seeds.values(), key=lambda decided: (decided == prepared.train.labels).sum())
     for title, decided in decisions.items():
-        scores, (gain, error) = bootstrap.describe(decide(decided)), bootstrap.difference(decided, best, "accuracy")
-        gaps = [bootstrap.difference(decided, seed, "accuracy") for seed in seeds.values()]
+        scores, (gain, error) = bootstrap.describe(decide(decided)), bootstrap.difference(decided, best)
+        gaps = [bootstrap.difference(decided, seed) for seed in seeds.values()]
         beats = sum(gap > 1.96 * noise for gap, noise in gaps)
         rows.append((title, scores["accuracy"], format_interval(scores, "accuracy"), gain, error, beats))
     return pandas.DataFrame(rows, columns=["name", "accuracy", "interval", "over best seed", "paired error", "beats"])

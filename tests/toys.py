@@ -78,7 +78,7 @@ def with_flipped_fold(source, target, fold):
         ["id", "question1", "question2"],
         zip(data.test_ids, data.test.first, data.test.second, strict=True),
     )
-    api.prepare(assignment=source / "folds/assignment.csv", metric=data.metric, workspace=target)
+    api.prepare(assignment=source / "folds/assignment.csv", metric=data.metric.name, workspace=target)
     return target
 
 

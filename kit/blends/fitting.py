@@ -15,7 +15,6 @@ from kit.blends.methods.fitted import FittedBlend
 from kit.blends.methods.inputs import BlendInputs, KnownRows, Seed
 from kit.blends.weighting import familiarity_weights
 from kit.core.bootstrap import Bootstrap
-from kit.core.metrics import METRICS
 from kit.features.siblings import siblings_share_folds
 from kit.members.member import SeedRuns
 from kit.workspace.blends import has_corrections
@@ -68,19 +67,19 @@ class MethodComparison:
         weights = rate_weights(labels, self.rate)
         if self.familiarity is not None:
             weights = self.familiarity[self.rows] * (1 if weights is None else weights)
-        return Bootstrap(labels, self.prepared.groups[self.rows], weights)
+        return self.prepared.bootstrap(self.rows, weights)
 
     @cached_property
     def _best_members_score(self) -> float:
-        labels, weights, metric = self.bootstrap.labels, self.bootstrap.weights, self.inputs.metric
+        truth, metric = self.bootstrap.truth, self.inputs.metric
         held_out = (values[self.rows] for values in self.inputs.members.values())
-        return max((metric.score(labels, values, weights=weights) for values in held_out), key=metric.gain)
+        return max((metric.score(truth, values) for values in held_out), key=metric.gain)
 
     def _choose(self, blends: Mapping[str, Blend]) -> str:
         if self.asked == "auto" and len(blends) > 1:
             if "vote" in blends and len(self.shares("vote")) == 2:  # The better of two voters decides alone.
                 blends = {name: blend for name, blend in blends.items() if name != "vote"}
-            return crossfit.choose(blends, self.bootstrap, self.inputs.metric, self._best_members_score)
+            return crossfit.choose(blends, self.bootstrap, self._best_members_score)
         return list(blends)[-1]
 
     @cached_property
@@ -102,7 +101,7 @@ class MethodComparison:
     @cached_property
     def metrics(self) -> dict[str, dict[str, Any]]:
         return {
-            name: self.bootstrap.describe(blend.predictions, blend.probabilities) if len(self.rows) else {}
+            name: self.bootstrap.describe(blend.probabilities, blend.predictions) if len(self.rows) else {}
             for name, blend in self.blends.items()
         }
 
@@ -117,7 +116,7 @@ def as_seed(seed: SeedRuns, public_score: float | None = None) -> Seed:
 
 
 def fit_methods(prepared: Prepared, seeds: list[Seed], request: BlendRequest) -> MethodComparison:
-    metric, labels, pairs = METRICS[prepared.metric], prepared.train.labels, prepared.train + prepared.test
+    metric, labels, pairs = prepared.metric, prepared.train.labels, prepared.train + prepared.test
     is_calibrated = metric.rewards_calibration or request.positive_rate is not None
     inputs = BlendInputs(seeds, pairs, len(labels), metric, is_calibrated, task=prepared.task)
     if np.isnan(seeds[0].probabilities).any():

@@ -11,7 +11,6 @@ from kit.blends.methods import stacking
 from kit.blends.methods.fitted import FittedBlend
 from kit.blends.methods.inputs import BlendInputs, KnownRows, Seed
 from kit.core.console import log
-from kit.core.metrics import METRICS
 from kit.data.folds.links import Links
 from kit.data.pairs import Pairs
 from kit.data.text.steps import fold_text, token_text, word_text
@@ -79,7 +78,7 @@ class StoredBlend:
         """`pairs` start with the training pairs, and `by_seed` is about the rest."""
         prepared = self.prepared
         seeds = [Seed(it.name, it.seed, np.concatenate([it.out_of_fold, by_seed[str(it)]])) for it in self.seeds]
-        metric, normalise = METRICS[self.record.metric or prepared.metric], TEXT_STEPS[self.record.text_steps]
+        metric, normalise = self.record.scored_by or prepared.metric, TEXT_STEPS[self.record.text_steps]
         is_calibrated = self.fitted.calibration is not None
         return BlendInputs(seeds, pairs, len(prepared.train), metric, is_calibrated, normalise, prepared.task)
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from kit.blends.methods.scales import scale_of
-from kit.core.metrics import METRICS, one_against_rest
+from kit.core.metrics import auc, one_against_rest
 from kit.core.task import Target
 from kit.data.folds.links import FEWEST_TEST_PAIRS
 from kit.data.text.steps import word_text_for
@@ -110,7 +110,7 @@ class Screen:
 
 
 def _auc(predictions: np.ndarray, labels: np.ndarray, target: Target) -> float:
-    return float(np.mean([METRICS["auc"].score(*side) for side in one_against_rest(target, labels, predictions)]))
+    return float(np.mean([auc(*side) for side in one_against_rest(target, labels, predictions)]))
 
 
 def _by_row(values: np.ndarray) -> np.ndarray:

@@ -45,7 +45,7 @@ def _record(workspace: Workspace, comparison: MethodComparison, selection: Selec
         text_only_metrics=comparison.metrics[comparison.text_method],
         compared=comparison.metrics,
         rows=len(comparison.rows),
-        metric=prepared.metric,
+        metric=prepared.metric.name,
         split=prepared.split,
         hashes=prepared.hashes,
         weights=of_twin | shares[method] if method == "graph" else shares[method],

@@ -8,7 +8,7 @@ import numpy as np
 
 from kit.core.console import log
 from kit.core.failures import InputError, unknown
-from kit.core.metrics import decide_for, rounded
+from kit.core.metrics import rounded
 from kit.data.contradictions import contradicted
 from kit.data.tables import columns, read_table
 from kit.members.member import SeedRuns, load_member, load_seeds, members_of
@@ -66,7 +66,7 @@ class StoredPredictions:
         """Those that each blend claimed. One that is older than the workspace's metric is scored anew."""
         claimed = {name: record.metrics for name, record in self.blends.items() if record.metrics}
         return {
-            name: scores if self.prepared.metric in scores else self.held_out(name).described(self.prepared)
+            name: scores if self.prepared.metric.name in scores else self.held_out(name).described(self.prepared)
             for name, scores in claimed.items()
         }
 
@@ -108,7 +108,7 @@ class StoredPredictions:
         if name in self.blends:
             path = blend_folder(self.workspace, name) / "test.csv"
             probabilities = read_probabilities(path, self.prepared.test_ids, "test pairs", target=target)
-            return probabilities, decide_for(target, probabilities, self.blends[name].threshold)
+            return probabilities, target.decide(probabilities, self.blends[name].threshold)
         probabilities = load_member(self.workspace, self.prepared, name).test
         return probabilities, target.decide(probabilities)
 

@@ -34,8 +34,8 @@ class Target(ABC):
         """The inverse of `link`, kept finite."""
 
     @abstractmethod
-    def decide(self, predictions: np.ndarray) -> np.ndarray:
-        """The most likely labels."""
+    def decide(self, predictions: np.ndarray, threshold: float = 0.5) -> np.ndarray:
+        """The most likely labels. Only two labels have a `threshold`."""
 
     def as_predictions(self, labels: np.ndarray) -> np.ndarray:
         """What a perfect model would predict."""
@@ -65,8 +65,8 @@ class Binary(_OneLogit):
 
     kind: ClassVar[str] = "binary"
 
-    def decide(self, predictions: np.ndarray) -> np.ndarray:
-        return (predictions >= 0.5).astype(np.int64)
+    def decide(self, predictions: np.ndarray, threshold: float = 0.5) -> np.ndarray:
+        return (predictions >= threshold).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Graded(_OneLogit):
     kind: ClassVar[str] = "graded"
     label_type: ClassVar[type] = np.float64
 
-    def decide(self, predictions: np.ndarray) -> np.ndarray:
+    def decide(self, predictions: np.ndarray, threshold: float = 0.5) -> np.ndarray:
         return predictions
 
     def scaled(self, predictions: np.ndarray) -> np.ndarray:
@@ -106,7 +106,7 @@ class Classes(Target):
     def logits(self, predictions: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(predictions, _LEAST_PROBABILITY))
 
-    def decide(self, predictions: np.ndarray) -> np.ndarray:
+    def decide(self, predictions: np.ndarray, threshold: float = 0.5) -> np.ndarray:
         return predictions.argmax(axis=-1)
 
     def as_predictions(self, labels: np.ndarray) -> np.ndarray:

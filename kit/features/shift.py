@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kit.core.metrics import METRICS, chance_error_of_auc
+from kit.core.metrics import auc, chance_error_of_auc
 from kit.features.order import PairOrder
 
 FEWEST_PAIRS = 100
@@ -45,7 +45,7 @@ class GraphShift:
             shares = forest.fit(features[seen], is_new[seen]).predict_proba(features[~seen])[:, 1]
             scores[~seen] = shares / is_new[seen].mean()
         limit = max(_HARMLESS_AUC, 0.5 + _STANDARD_ERRORS * chance_error_of_auc(is_new))
-        return cls(METRICS["auc"].score(is_new, scores), limit)
+        return cls(auc(is_new, scores), limit)
 
     @property
     def is_unlike(self) -> bool:

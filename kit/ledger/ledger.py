@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from kit.core.console import log
 from kit.core.failures import InputError
 from kit.core.files import hash_files, spreadsheet_bytes, unguarded, write_bytes
-from kit.core.metrics import METRICS
+from kit.core.metrics import known_metric
 from kit.data.tables import Column, columns, read_table
 from kit.data.tables.limits import MOST_COLUMNS
 from kit.workspace.blends import BlendRecord
@@ -33,10 +33,12 @@ def parse_score(value: object, *metrics: str | None) -> float:
 
     Raises ValueError for a number that none of these metrics can give.
     """
-    number, known = columns.parse_number(str(value)), [METRICS[name] for name in metrics if name in METRICS]
-    if abs(number) > 1 and all(metric.is_fraction for metric in known):
+    number, known = columns.parse_number(str(value)), list(map(known_metric, filter(None, metrics)))
+    lows = [metric.fraction_from if metric else None for metric in known] or [-1]
+    if abs(number) > 1 and None not in lows:
         number /= 100
-    if not any(metric.low <= number <= metric.high for metric in known or [METRICS["pearson"]]):
+    # A metric that this release does not know may give any number.
+    if all(known) and not any(number >= 0 if low is None else low <= number <= 1 for low in lows):
         raise ValueError(value)
     return round(number, 10)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kit.core.console import log
 from kit.core.failures import KitError
-from kit.core.metrics import METRICS
+from kit.core.metrics import known_metric
 from kit.data.tables.columns import parse_number
 from kit.ledger.kaggle import Remote
 from kit.ledger.ledger import BOARD_METRIC, UNCONFIRMED, Row, add_note, board_metric, has_note, new_row, parse_score
@@ -49,7 +49,7 @@ def parse_board_score(value: object, rows: Sequence[Row], metric: str | None) ->
 
 
 def expected_score(metric: str | None) -> str:
-    if metric in METRICS and not METRICS[metric].is_fraction:
+    if metric and getattr(known_metric(metric), "fraction_from", None) is None:
         return f"expected {metric} such as 0.183"
     return (
         f"expected {metric or 'a score'} such as 0.96499 or 96.499. "

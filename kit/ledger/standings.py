@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from kit.core.metrics import METRICS
+from kit.core.metrics import find_metric
 from kit.ledger import ledger
 from kit.ledger.competition import manifest_if_any
 from kit.ledger.entries import Entry, entries_of
@@ -16,10 +16,6 @@ from kit.workspace.manifest import Manifest
 class Pick(NamedTuple):
     entry: Entry
     reason: str
-
-
-def _gain(entry: Entry) -> float:
-    return METRICS.get(entry.row["metric"], METRICS["accuracy"]).gain(entry.cv)
 
 
 @dataclass(frozen=True)
@@ -36,14 +32,18 @@ class Standings:
     def rows(self) -> list[Row]:
         return [entry.row for entry in self.entries]
 
+    def _gain(self, entry: Entry) -> float:
+        is_current = entry.row["metric"] in ("", self.manifest.metric)
+        return (self.manifest.scored_by if is_current else find_metric(entry.row["metric"])).gain(entry.cv)
+
     @cached_property
     def ranked(self) -> list[Entry]:
         """Those whose scores compare, best first."""
         comparable = (entry for entry in self.entries if not entry.unranked)
-        return sorted(comparable, key=lambda entry: (-_gain(entry), bool(entry.caveats)))
+        return sorted(comparable, key=lambda entry: (-self._gain(entry), bool(entry.caveats)))
 
     def rank(self, entry: Entry) -> int | None:
-        return None if entry.unranked else 1 + sum(_gain(other) > _gain(entry) for other in self.ranked)
+        return None if entry.unranked else 1 + sum(self._gain(other) > self._gain(entry) for other in self.ranked)
 
     @cached_property
     def candidates(self) -> list[Entry]:
@@ -66,5 +66,5 @@ class Standings:
             if entry.record
             and entry.cv is not None
             and entry not in [pick.entry for pick in self.picks]
-            and (not best or (entry.row["metric"] == best.row["metric"] and _gain(entry) > _gain(best)))
+            and (not best or (entry.row["metric"] == best.row["metric"] and self._gain(entry) > self._gain(best)))
         ]

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from kit.core.metrics import METRICS, chance_error_of_auc, one_against_rest
+from kit.core.metrics import auc, chance_error_of_auc, one_against_rest
 from kit.core.task import Target
 from kit.workspace.prepared import Prepared
 
@@ -29,7 +29,7 @@ def _is_chance(target: Target, labels: np.ndarray, predictions: np.ndarray) -> b
     """It gives every pair one label and ranks them by chance. With rare positives, sound models do the first too."""
     if not _decides_one_label(target, predictions) or not (sides := one_against_rest(target, labels, predictions)):
         return False
-    if any(METRICS["auc"].score(*side) > 0.5 + min(3 * chance_error_of_auc(side[0]), 0.25) for side in sides):
+    if any(auc(*side) > 0.5 + min(3 * chance_error_of_auc(side[0]), 0.25) for side in sides):
         return False
     return max(np.bincount(side).min() for side, _ in sides) >= _LABELS_TO_SHOW_RANKING or _is_flat(target, predictions)
 

@@ -14,7 +14,7 @@ import numpy as np
 import kit
 from kit.core.console import log, progress
 from kit.core.failures import KitError
-from kit.core.metrics import all_scores, rounded
+from kit.core.metrics import rounded
 from kit.core.task import Binary, Classes, Graded, Target
 from kit.data.augmentation.augment import suitable_augmentations
 from kit.data.augmentation.more_pairs import TrainingSide
@@ -135,11 +135,6 @@ class Fitter:
                 bar.update(len(part))
         return [valid_predictions(np.concatenate(own), len(self.test), target) for own in zip(*parts, strict=True)]
 
-    def score(self, fold: int, predictions: np.ndarray) -> dict[str, float]:
-        """Every metric that is defined on this fold."""
-        scores = all_scores(self.train.labels[self.prepared.rows_in(fold)], predictions)
-        return {name: value for name, value in scores.items() if value is not None}
-
     def fit(
         self,
         fold: int | None,
@@ -164,9 +159,9 @@ class Fitter:
         if fold is not None:
 
             def monitor(epoch: int, predict: Predictor) -> dict[str, float]:
-                from kit.training.scorer import score_probabilities
+                from kit.training.scorer import score_epoch
 
-                scores = score_probabilities(self.train.labels[self.prepared.rows_in(fold)], predict(held_out))
+                scores = score_epoch(self.prepared, fold, predict(held_out))
                 if watch:
                     watch(epoch, scores)
                 return scores

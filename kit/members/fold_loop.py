@@ -15,7 +15,7 @@ from filelock import BaseFileLock, Timeout
 from kit.core.console import log
 from kit.core.failures import InputError, TimeLimitReached
 from kit.core.files import hash_values, remove, write_csv
-from kit.core.metrics import default_metric, shown_metrics
+from kit.core.metrics import usual_metrics
 from kit.core.settings import check_seed
 from kit.core.task import Task
 from kit.members.fitter import Fitter, FoldResult, environment, report_cut
@@ -231,8 +231,7 @@ class FoldLoop:
     def _metrics(self, key: RunKey, fit: FoldResult) -> dict[str, Any]:
         if key.fold is None:
             return {}
-        bootstrap = self.prepared.bootstrap(self.prepared.rows_in(key.fold))
-        return bootstrap.describe(self.prepared.task.target.decide(fit.out_of_fold), fit.out_of_fold)
+        return self.prepared.bootstrap(self.prepared.rows_in(key.fold)).describe(fit.out_of_fold)
 
     def _store(self, key: RunKey, draft: Path, fit: FoldResult, test: np.ndarray, record: RunRecord) -> None:
         draft.mkdir(parents=True, exist_ok=True)
@@ -250,15 +249,15 @@ class FoldLoop:
         finally:
             _keep_only_the_checkpoint(draft)  # After a failed write, partial weights would keep the disk full.
         remove(key.folder(self.workspace) / CHECKPOINT)
-        score = record.metrics.get(self.prepared.metric)
+        score = record.metrics.get(self.prepared.metric.name)
         scored = "" if score is None else f"{self.prepared.metric} {score:.4f}, "
         log.info(f"{key}: {scored}{record.total_seconds:.1f} s")
 
     def _write_history(self, path: Path, fit: FoldResult, record: RunRecord) -> None:
         *history, last = fit.model.log.history or [{"epoch": 1, "seconds": fit.train_seconds}]
         target, rows = self.prepared.task.target, [*history, last | record.metrics]
-        usual = shown_metrics(target, default_metric(target))
-        titles = list(dict.fromkeys(["epoch", "loss", *usual, "seconds", self.prepared.metric]))
+        usual = map(str, usual_metrics(target)[:2])
+        titles = list(dict.fromkeys(["epoch", "loss", *usual, "seconds", self.prepared.metric.name]))
         write_csv(
             path, titles, (["" if row.get(name) is None else round(row[name], 5) for name in titles] for row in rows)
         )

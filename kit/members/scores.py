@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kit.core import metrics
-from kit.core.metrics import METRICS, best_threshold, decide
+from kit.core.metrics import scores_by
 from kit.members.member import Member
 from kit.workspace.prepared import Prepared
 
@@ -18,26 +17,20 @@ def is_known(predictions: np.ndarray) -> np.ndarray:
     return np.isfinite(predictions if predictions.ndim == 1 else predictions[:, 0])
 
 
-def shown_metrics(prepared: Prepared) -> list[str]:
-    return metrics.shown_metrics(prepared.task.target, prepared.metric)
-
-
 def held_out_predictions(prepared: Prepared, probabilities: np.ndarray) -> np.ndarray:
-    """The decided labels. Where the metric rewards a threshold, each fold gets the best one for the other folds."""
-    decided, known = prepared.task.target.decide(probabilities), is_known(probabilities)
-    for fold in prepared.fold_numbers if METRICS[prepared.metric].rewards_threshold else ():
+    """The decided labels. Each fold gets the cuts that are best for the other folds."""
+    decided, known = prepared.task.target.decide(probabilities).copy(), is_known(probabilities)
+    for fold in prepared.fold_numbers:
         rows, others = prepared.rows_in(fold), known & (prepared.folds != fold)
-        threshold = best_threshold(prepared.train.labels[others], probabilities[others], prepared.metric)
-        decided[rows] = decide(probabilities[rows], threshold)
+        decision = prepared.metric.fit_cuts(prepared.truth.take(others), probabilities[others])
+        decided[rows] = decision.decide(prepared.task.target, probabilities[rows])
     return decided
 
 
 def held_out_scores(prepared: Prepared, probabilities: np.ndarray) -> dict[str, float | None]:
     """The shown metrics, pooled over the folds."""
-    rows = is_known(probabilities)
-    scored = prepared.train.labels[rows], probabilities[rows], held_out_predictions(prepared, probabilities)[rows]
-    scores = {name: METRICS[name].score(*scored) for name in shown_metrics(prepared)}
-    return {name: None if np.isnan(value) else value for name, value in scores.items()}
+    rows, decided = is_known(probabilities), held_out_predictions(prepared, probabilities)
+    return scores_by(prepared.shown_metrics, prepared.truth.take(rows), probabilities[rows], decided[rows])
 
 
 @dataclass(frozen=True)
@@ -57,7 +50,7 @@ class HeldOut:
 
     def described(self, prepared: Prepared) -> dict[str, Any]:
         """Every metric, with its interval."""
-        return prepared.bootstrap(self.rows).describe(self.predictions[self.rows], self.probabilities[self.rows])
+        return prepared.bootstrap(self.rows).describe(self.probabilities[self.rows], self.predictions[self.rows])
 
 
 @dataclass(frozen=True)
@@ -69,10 +62,9 @@ class SeedNoise:
 
     @classmethod
     def of(cls, prepared: Prepared, member: Member, rows: np.ndarray) -> "SeedNoise":
-        metric, labels = METRICS[prepared.metric], prepared.train.labels[rows]
         by_seed = [HeldOut.of(prepared, seed.out_of_fold) for seed in member.counted_seeds]
         scores = [
-            metric.score(labels, seed.probabilities[rows], seed.predictions[rows])
+            prepared.metric.score(prepared.truth.take(rows), seed.probabilities[rows], seed.predictions[rows])
             for seed in by_seed
             if is_known(seed.probabilities[rows]).all()
         ]

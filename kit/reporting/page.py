@@ -10,7 +10,6 @@ import numpy as np
 from kit.blends.stored_predictions import StoredPredictions
 from kit.core.bootstrap import format_interval
 from kit.core.console import format_cell, shortened
-from kit.core.metrics import METRICS, shown_metrics
 from kit.ledger.ledger import number
 from kit.ledger.standings import Pick, Standings
 from kit.members.member import SeedRuns
@@ -35,7 +34,7 @@ def render(stored: StoredPredictions, best: str) -> str:
     environment.filters["cell"] = format_cell
     return environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
         summary=_summary(prepared),
-        metric=prepared.metric,
+        metric=prepared.metric.name,
         picks=[_pick(pick, stored) for pick in standings.picks],
         passed_over=standings.passed_over(),
         warnings=list(dict.fromkeys(warnings)),
@@ -59,7 +58,7 @@ def render(stored: StoredPredictions, best: str) -> str:
 
 
 def _summary(prepared: Prepared) -> str:
-    lower = "" if METRICS[prepared.metric].higher_is_better else " (lower is better)"
+    lower = "" if prepared.metric.higher_is_better else " (lower is better)"
     sample = " This is the bundled sample of model-written pairs." if prepared.manifest.sample else ""
     return (
         f"{len(prepared.train):,} training pairs, {len(prepared.test):,} test pairs, "
@@ -71,10 +70,10 @@ def _pick(pick: Pick, stored: StoredPredictions) -> dict[str, Any]:
     entry, metric = pick.entry, stored.prepared.metric
     shares = entry.record.shares if entry.record else {}
     seeds = by_name(dict.fromkeys(entry.record.needed if entry.record else entry.row["members"].split(), 1))
-    scores = {name: metrics[metric] for name, metrics in stored.member_scores.items()}
+    scores = {name: metrics[metric.name] for name, metrics in stored.member_scores.items()}
     names = sorted(
         seeds | {name: share for name, share in shares.items() if share},
-        key=lambda name: (-shares.get(name, 0), -METRICS[metric].gain(scores.get(name))),
+        key=lambda name: (-shares.get(name, 0), -metric.gain(scores.get(name))),
     )
     members = [
         {
@@ -96,10 +95,10 @@ def _pick(pick: Pick, stored: StoredPredictions) -> dict[str, Any]:
 
 def _score_rows(scored: list[Scored], prepared: Prepared) -> list[dict[str, Any]]:
     """A column that would be empty or a copy is left out."""
-    metric, rows = prepared.metric, []
+    metric, rows = prepared.metric.name, []
     for one in scored:
         row = {"name": one.name, metric: one.metrics[metric], "95% interval": format_interval(one.metrics, metric)}
-        row |= {other: one.metrics.get(other) for other in shown_metrics(prepared.task.target, metric)}
+        row |= {other.name: one.metrics.get(other.name) for other in prepared.shown_metrics}
         if any(other.text_only for other in scored):
             row["text only"] = (one.text_only or one.metrics).get(metric)
         if any(other.caveats for other in scored):
@@ -111,8 +110,8 @@ def _score_rows(scored: list[Scored], prepared: Prepared) -> list[dict[str, Any]
 def _fold_row(seed: SeedRuns, prepared: Prepared) -> dict[str, Any]:
     row: dict[str, Any] = {"name": seed.name, "seed": seed.seed}
     for fold in prepared.fold_numbers:
-        rows, metric = prepared.rows_in(fold), METRICS[prepared.metric]
-        score = metric.score(prepared.train.labels[rows], seed.out_of_fold[rows]) if fold in seed.runs else np.nan
+        rows = prepared.rows_in(fold)
+        score = prepared.metric.score(prepared.truth.take(rows), seed.out_of_fold[rows])
         row[f"fold {fold}"] = None if np.isnan(score) else score
     return row
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kit.blends.stored_predictions import StoredPredictions
-from kit.core.metrics import METRICS, shown_metrics
 from kit.core.task import Binary, Classes, Graded
 from kit.data.augmentation.dialect import read_dialect_pairs
 from kit.data.pairs import Pairs
@@ -32,7 +31,7 @@ class Panel(NamedTuple):
 
 
 def intervals(scored: Sequence[Scored], prepared: Prepared) -> Iterator[Panel]:
-    metric = METRICS[prepared.metric]
+    metric = prepared.metric
     if shown := [one for one in scored if one.metrics[metric.name] is not None]:
         caption = "Cross-validated scores. Where two intervals overlap by much, the order may be luck."
         yield Panel("Models and blends", caption, figures.intervals(shown, metric))
@@ -114,7 +113,7 @@ def learning_curves(stored: StoredPredictions, best_first: Sequence[str]) -> Ite
     if not (histories := dict(list(histories.items())[:_LEARNING_MEMBERS])):
         return
     prepared, recorded = stored.prepared, [history for own in histories.values() for history in own]
-    metrics = [prepared.metric, *shown_metrics(prepared.task.target, prepared.metric)]
+    metrics = map(str, [prepared.metric, *prepared.shown_metrics])
     metric = max(metrics, key=lambda name: sum(name in history for history in recorded))
     caption = (
         "A line for each run. If the held-out score still improves at the last epoch, train for longer. "
@@ -128,7 +127,7 @@ def leaderboard(standings: Standings, prepared: Prepared) -> Iterator[Panel]:
         {"name": row["name"]} | {column: ledger.number(row, column) for column in ("cv", "public", "private")}
         for row in standings.rows
         if row["cv"] and (row["public"] or row["private"])
-        if {row["metric"], ledger.board_metric(row)} <= {prepared.metric, ""}
+        if {row["metric"], ledger.board_metric(row)} <= {prepared.metric.name, ""}
     ]
     if points:
         caption = "If the points rise together, you can choose by cross-validation."

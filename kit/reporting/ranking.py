@@ -6,7 +6,6 @@ from typing import Any
 from kit.blends.screening import Screen
 from kit.blends.stored_predictions import StoredPredictions
 from kit.core.failures import InputError
-from kit.core.metrics import METRICS
 from kit.ledger.standings import Standings
 from kit.models.registry import BASELINE
 
@@ -53,7 +52,7 @@ def ranking(stored: StoredPredictions) -> list[Scored]:
     if not scored:
         start = stored.workspace.command("train", "--model", BASELINE)
         raise InputError(f"there are no scored runs yet; start with `{start}`")
-    metric = METRICS[stored.prepared.metric]
+    metric = stored.prepared.metric
     return sorted(scored, key=lambda one: (bool(one.unranked), -one.rows, -metric.gain(one.metrics[metric.name])))
 
 

@@ -7,25 +7,22 @@ import datasets
 import evaluate
 import numpy as np
 
-from kit.core import metrics
+from kit.workspace.prepared import Prepared
 
 
 class PairMetric(evaluate.Metric):
-    """Every metric of the labels' kind. A row's prediction is a list: of one value, or of one for each class."""
+    """A fold's scores. A row's prediction is a list: of one value, or of one for each class."""
 
     def _info(self) -> evaluate.MetricInfo:
         number = datasets.Value("float64")
         features = datasets.Features({"predictions": datasets.Sequence(number), "references": number})
         return evaluate.MetricInfo(description=self.__doc__, citation="", features=features)
 
-    def _compute(self, predictions: Any, references: Any, label_type: Any = np.int64) -> dict[str, float]:
-        rows = np.array(predictions)
-        scores = metrics.all_scores(np.array(references, label_type), rows[:, 0] if rows.shape[1] == 1 else rows)
-        return {name: value for name, value in scores.items() if value is not None}
+    def _compute(self, predictions: Any, references: Any, prepared: Prepared, fold: int) -> dict[str, float]:
+        return prepared.fold_scores(fold, np.array(predictions).reshape(prepared.task.target.shape(len(references))))
 
 
-def score_probabilities(labels: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
-    """An epoch's scores, for any kind of target."""
+def score_epoch(prepared: Prepared, fold: int, predictions: np.ndarray) -> dict[str, float]:
     metric = PairMetric(keep_in_memory=True, experiment_id=uuid.uuid4().hex)
-    rows = predictions.reshape(len(labels), -1).tolist()
-    return metric.compute(predictions=rows, references=labels.tolist(), label_type=labels.dtype)
+    rows, labels = predictions.reshape(len(predictions), -1).tolist(), prepared.train.labels[prepared.rows_in(fold)]
+    return metric.compute(predictions=rows, references=labels.tolist(), prepared=prepared, fold=fold)

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from kit.core.files import write_csv
-from kit.core.metrics import METRICS, all_scores
+from kit.core.metrics import Truth, scores_by
+from kit.core.metrics.labels import ACCURACY, AUC, F1
 from kit.core.results import FileResult, Result
+from kit.core.task import Binary
 from kit.data.augmentation.dialect import build_pairs, read_dialect_pairs, read_parallel
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.members.saved_models import SavedModels
@@ -66,10 +68,6 @@ def score(
 
 
 def _scores(labels: np.ndarray, likeness: np.ndarray) -> dict[str, object]:
-    scores = all_scores(labels, likeness.clip(0, 1))
-    always = METRICS["f1"].score(labels, np.ones(len(labels)))
-    return {
-        "pairs": len(labels),
-        **{name: scores[name] for name in ("f1", "accuracy", "auc")},
-        "f1 of always 1": always,
-    }
+    truth = Truth(Binary(), labels)
+    scores = scores_by([F1, ACCURACY, AUC], truth, likeness.clip(0, 1))
+    return {"pairs": len(labels), **scores, "f1 of always 1": F1.score(truth, np.ones(len(labels)))}

@@ -17,7 +17,6 @@ from optuna.trial import TrialState
 from kit.core.console import log
 from kit.core.failures import InputError, KitError, TimeLimitReached
 from kit.core.files import write_json
-from kit.core.metrics import METRICS
 from kit.core.results import FileResult
 from kit.members.fitter import Fitter
 from kit.members.fold_loop import TrainOptions
@@ -59,7 +58,7 @@ class Study:
     def __post_init__(self) -> None:
         self.workspace = self.runtime.workspace
         self.folder = self.workspace / f"studies/{check_name(self.name)}"
-        self.metric = METRICS[self.prepared.metric]
+        self.metric = self.prepared.metric
 
     def open(self) -> None:
         """Slow the first time: it fetches the model's checkpoint or pretrains its embeddings."""
@@ -184,7 +183,7 @@ class Study:
             if self.runtime.deadline is not None and time.monotonic() >= self.runtime.deadline:
                 raise TimeLimitReached
             fit = fitter.fit(fold, 0, f"trial {trial.number}", watch=watch)
-            held_out = fitter.score(fold, fit.out_of_fold)
+            held_out = self.prepared.fold_scores(fold, fit.out_of_fold)
             if self.metric.name not in held_out:
                 raise optuna.TrialPruned(f"since its predictions have no {self.metric.name}")
             if fold != self.folds[-1]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from kit.core.failures import InputError
 from kit.core.files import hash_values, read_json, staged, write_bytes, write_json
+from kit.core.metrics import Metric, find_metric
 from kit.core.task import Target
 from kit.workspace.layout import DamagedRecord, Workspace, check_name, is_name
 from kit.workspace.predictions import write_probabilities
@@ -65,6 +66,10 @@ class BlendRecord(Record):
         shares = {} if raw["method"] in _STACKERS else by_name(dict(raw.get("weights", {})))
         steps = "tokens" if "runs" in raw else "folded"
         return {"shares": shares, "graph_used": raw["method"] == "graph", "text_steps": steps} | raw
+
+    @property
+    def scored_by(self) -> Metric | None:
+        return find_metric(self.metric) if self.metric else None
 
     @property
     def score(self) -> float | None:

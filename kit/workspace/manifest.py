@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from kit.core.metrics import Metric, find_metric, usual_metrics
 from kit.core.task import Task
 from kit.data.tables import ReadOptions
 from kit.workspace.layout import NEWEST_FORMAT
@@ -66,6 +67,10 @@ class Manifest(Record):
     @property
     def task(self) -> Task:
         return Task.from_json(self.stored_task) if self.stored_task else Task()
+
+    @property
+    def scored_by(self) -> Metric:
+        return find_metric(self.metric) if self.metric else usual_metrics(self.task.target)[0]
 
     @property
     def reading(self) -> ReadOptions:

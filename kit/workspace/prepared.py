@@ -13,6 +13,7 @@ import numpy as np
 from kit.core.bootstrap import Bootstrap
 from kit.core.failures import InputError
 from kit.core.files import csv_bytes, hash_files, hash_values, remove, staged, write_bytes, write_json
+from kit.core.metrics import Metric, Truth, scores_by, shown_metrics, usual_metrics
 from kit.core.task import Binary, Classes, Task
 from kit.data.folds.assignment import column_groups, pair_groups, read_assignment
 from kit.data.folds.links import Links
@@ -68,9 +69,22 @@ class Prepared:
     def task(self) -> Task:
         return self.manifest.task
 
+    @cached_property
+    def metric(self) -> Metric:
+        return self.manifest.scored_by
+
     @property
-    def metric(self) -> str:
-        return self.manifest.metric
+    def shown_metrics(self) -> list[Metric]:
+        return shown_metrics(self.task.target, self.metric)
+
+    @cached_property
+    def truth(self) -> Truth:
+        return Truth(self.task.target, self.train.labels)
+
+    def fold_scores(self, fold: int, scores: np.ndarray) -> dict[str, float]:
+        """The metric and the usual others, where they are defined on this fold."""
+        values = scores_by(usual_metrics(self.task.target, self.metric), self.truth.take(self.rows_in(fold)), scores)
+        return {name: value for name, value in values.items() if value is not None}
 
     @property
     def split(self) -> str:
@@ -143,8 +157,8 @@ class Prepared:
             names = list(map(int, names)) if set(names) == {"0", "1"} else names
         return [names[label] for label in labels.tolist()] if names else labels.tolist()
 
-    def bootstrap(self, rows: np.ndarray | slice = slice(None)) -> Bootstrap:
-        return Bootstrap(self.train.labels[rows], self.groups[rows])
+    def bootstrap(self, rows: np.ndarray | slice = slice(None), weights: np.ndarray | None = None) -> Bootstrap:
+        return Bootstrap(self.metric, self.truth.take(rows).weighted(weights), self.groups[rows])
 
 
 def _current(workspace: Workspace, file: str) -> Path:
@@ -275,6 +289,7 @@ def read_stored(workspace: Workspace) -> Prepared:
     except (OSError, ValueError, csv.Error, InputError) as error:
         raise _damaged(workspace, error) from None
     prepared = Prepared(train, test, ids, folds, manifest)
+    _ = prepared.metric  # An unknown one is refused before any work.
     if prepared.columns_hash != manifest.columns_hash:
         raise _damaged(workspace, "train_columns.csv or test_columns.csv has changed")
     for part, value in prepared.hashes.items():

@@ -12,7 +12,7 @@ import numpy as np
 
 from kit.core.console import some
 from kit.core.failures import InputError, KitError
-from kit.core.metrics import DECIMALS, METRICS, Metric
+from kit.core.metrics import DECIMALS
 from kit.core.task import Binary, Classes, Graded, Target
 from kit.data.reading.labels import check_grades, label_key
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
@@ -45,10 +45,6 @@ def in_numbers(positive_label: str | None) -> tuple[str, ...]:
     return ZERO_AND_ONE[::-1] if _says_no(positive_label) else ZERO_AND_ONE
 
 
-def metric_of(manifest: Manifest) -> Metric:
-    return METRICS.get(manifest.metric, METRICS["accuracy"])
-
-
 @dataclass(frozen=True)
 class SubmissionLayout:
     """`labels` spells each of the kit's labels, and is empty for grades.
@@ -73,7 +69,7 @@ class SubmissionLayout:
             manifest.id_position,
             manifest.separator or ",",
             tuple(in_numbers(manifest.reading.positive_label) if manifest.labels is None else manifest.labels),
-            metric_of(manifest).needs_probabilities,
+            manifest.scored_by.needs_scores and not isinstance(manifest.task.target, Graded),
             tuple(manifest.sample_ids or ()),
             manifest.task.target,
             tuple(manifest.class_positions or ()),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,13 +8,17 @@ from scipy import stats
 from sklearn import metrics as reference
 
 from kit.core.bootstrap import Bootstrap
-from kit.core.metrics import METRICS, all_scores, best_threshold, decide, metrics_for, score
+from kit.core.metrics import METRICS, Truth, decide, scores_by, usual_metrics
 from kit.core.task import Binary, Classes, Graded
 
 ROWS = st.lists(
     st.tuples(st.integers(0, 1), st.integers(1, 99).map(lambda value: value / 100)), min_size=1, max_size=20
 )
 TARGETS = [Binary(), Classes(("a", "b", "c")), Graded(1, 5)]
+
+
+def all_scores(target, labels, values):
+    return scores_by([one for one in usual_metrics(target) if one.name in METRICS], Truth(target, labels), values)
 
 
 def noisy(target, seed, rows=400):
@@ -37,37 +43,58 @@ def test_the_scores_are_those_of_scikit_learn_and_scipy(target):
         "spearman": lambda: stats.spearmanr(labels, values)[0],
         "rmse": lambda: reference.mean_squared_error(labels, values) ** 0.5,
     }
-    scores = {name: value for name, value in all_scores(labels, values).items() if name in METRICS}
-    assert scores == pytest.approx({name: expected[name]() for name in metrics_for(target)})
+    for name, value in all_scores(target, labels, values).items():
+        metric = METRICS[name]
+        by_terms = replace(metric, function=None).score(Truth(target, labels), values)
+        assert [value, by_terms] == pytest.approx([expected[name]()] * 2), name
+
+
+def test_macro_f1_leaves_out_a_class_that_is_in_neither_the_labels_nor_the_predictions():
+    truth, said = Truth(TARGETS[1], np.tile([0, 0, 1, 1], 50)), np.tile([0, 1, 1, 1], 50)
+    described = Bootstrap(METRICS["macro_f1"], truth, np.arange(200)).describe(truth.target.as_predictions(said))
+    low, high = described["macro_f1_interval"]
+    assert low < described["macro_f1"] == pytest.approx(reference.f1_score(truth.labels, said, average="macro"))
+    assert described["macro_f1"] < high
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.kind)
 def test_an_interval_is_as_wide_as_the_scores_of_fresh_samples_spread(target):
     labels, values = noisy(target, 0)
-    described = Bootstrap(labels, np.arange(len(labels))).describe(target.decide(values), values)
-    fresh = [all_scores(*noisy(target, seed)) for seed in range(150)]
-    for name in metrics_for(target):
+    described = Bootstrap(usual_metrics(target)[0], Truth(target, labels), np.arange(len(labels))).describe(values)
+    fresh = [all_scores(target, *noisy(target, seed)) for seed in range(150)]
+    for name in fresh[0]:
         spread = 2 * 1.96 * np.std([scores[name] for scores in fresh])
         assert np.ptp(described[f"{name}_interval"]) == pytest.approx(spread, rel=0.3), name
 
 
 def test_an_undefined_score_is_none():
-    assert all_scores(np.array([1, 1]), np.array([0.2, 0.7]))["auc"] is None
-    constant = all_scores(np.array([1.0, 2.0, 3.0]), np.full(3, 0.1))
+    assert all_scores(Binary(), np.array([1, 1]), np.array([0.2, 0.7]))["auc"] is None
+    constant = all_scores(TARGETS[2], np.array([1.0, 2.0, 3.0]), np.full(3, 0.1))
     assert (constant["pearson"], constant["spearman"]) == (None, None)
 
 
 @given(ROWS, st.sampled_from(["f1", "macro_f1"]))
 def test_no_cut_beats_the_best_threshold(rows, metric):
     labels, probabilities = map(np.array, zip(*rows, (0, 0.3), (1, 0.3), strict=True))
-    best = score(labels, decide(probabilities, best_threshold(labels, probabilities, metric)))[metric]
-    assert all(best >= score(labels, decide(probabilities, cut))[metric] - 1e-12 for cut in [0.5, *probabilities])
+    truth, by_terms = Truth(Binary(), labels), replace(METRICS[metric], function=None)
+    best = by_terms.score(truth, probabilities, by_terms.fit_cuts(truth, probabilities).decide(Binary(), probabilities))
+    assert all(best >= by_terms.score(truth, decide(probabilities, cut)) - 1e-12 for cut in [0.5, *probabilities])
+
+
+def test_a_metric_without_terms_finds_nearly_as_good_a_threshold():
+    labels, values = noisy(Binary(), 0)
+    truth, exact = Truth(Binary(), labels), METRICS["f1"]
+    cuts = [metric.fit_cuts(truth, values / 2).threshold for metric in (exact, replace(exact, terms=None))]
+    best, found = (exact.score(truth, decide(values / 2, cut)) for cut in cuts)
+    assert found == pytest.approx(best, abs=0.005)
 
 
 def test_intervals_resample_groups():
     labels, predictions = np.ones(2000, int), np.arange(2000) // 100 % 2
     widths = [
-        np.ptp(Bootstrap(labels, groups).describe(predictions)["accuracy_interval"])
+        np.ptp(
+            Bootstrap(METRICS["accuracy"], Truth(Binary(), labels), groups).describe(predictions)["accuracy_interval"]
+        )
         for groups in (np.arange(2000), np.arange(2000) // 100)
     ]
     assert widths == pytest.approx([3.92 * 0.5 / 2000**0.5, 3.92 * 0.5 / 20**0.5], rel=0.15)

@@ -7,7 +7,7 @@ import toys
 from sklearn.metrics import log_loss
 
 from kit import api
-from kit.core.metrics import METRICS, metrics_for, sigmoid
+from kit.core.metrics import METRICS, Metric, Truth, sigmoid
 from kit.core.task import Binary
 
 TEXT_METHODS = ("mean", "vote", "greedy", "stack")
@@ -29,7 +29,28 @@ def compete(here, metric, train=2000, test=2000, rates=(0.45, 0.45), **options):
 
 def on_test(result, truth, metric):
     answers = toys.column(result.path, "Prediction")
-    return METRICS[metric].score(truth.astype(int), answers)
+    return METRICS[metric].score(Truth(Binary(), truth.astype(int)), answers)
+
+
+def cost(labels, predictions):
+    """A miss costs five false alarms."""
+    return np.mean(5 * (labels > predictions) + (labels < predictions))
+
+
+def test_a_metric_that_is_added_from_outside_drives_the_blend_and_the_ledger(here, monkeypatch):
+    monkeypatch.setitem(METRICS, "cost", Metric("cost", cost, higher_is_better=False))
+    truth, add = compete(here, "cost")
+    add("good", 1)
+    add("poor", 0.2)
+    poor, good = api.blend("poor", method="mean"), api.blend("good", method="mean")
+    assert toys.read_json(f"blends/{good.name}/blend.json")["threshold"] < 0.4
+    low, high = good.metrics["cost_interval"]
+    assert cost(truth, toys.column(good.path, "Prediction")) == pytest.approx(good.metrics["cost"], abs=high - low)
+    assert {row["name"]: row["cv rank"] for row in api.leaderboard().rows} == {good.name: 1, poor.name: 2}
+    monkeypatch.delitem(METRICS, "cost")
+    for command in (api.blend, api.leaderboard):
+        with pytest.raises(api.InputError, match="cost"):
+            command()
 
 
 @pytest.mark.parametrize("metric", ["f1", "macro_f1", "logloss", "auc"])
@@ -41,9 +62,9 @@ def test_each_method_claims_what_it_gets_and_the_choice_follows_the_metric(here,
     for result in results.values():
         low, high = result.metrics[f"{metric}_interval"]
         assert on_test(result, truth, metric) == pytest.approx(result.metrics[metric], abs=high - low), result
-        assert {"accuracy", "f1", *metrics_for(Binary())} <= set(result.metrics)
+        assert {"accuracy", "f1", "macro_f1", "logloss", "auc"} <= set(result.metrics)
     assert list(toys.read_json(f"blends/{results['vote'].name}/blend.json")["weights"]) == ["timid:0"]
-    assert ("converted" in str(results["vote"])) == METRICS[metric].needs_probabilities
+    assert ("converted" in str(results["vote"])) == METRICS[metric].needs_scores
     chosen, gain = api.blend(text_only=True), METRICS[metric].gain
     assert gain(chosen.metrics[metric]) > gain(results["mean"].metrics[metric]) + 0.05
     poor, timid = (row[metric] for row in api.runs().rows)

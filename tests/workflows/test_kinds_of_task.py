@@ -66,7 +66,7 @@ def test_runs_predict_without_the_prepared_data(task):
 
 
 def test_train_runs_and_predict_show_the_tasks_own_metric(task):
-    metric, kind = toys.prepared().metric, task[0]
+    metric, kind = toys.prepared().metric.name, task[0]
     (row,) = api.runs().rows
     assert row[metric] > 0.85
     assert f"on 180 pairs: {metric} {row[metric]:.4f}" in api.train("lexical").notes[0]
@@ -76,7 +76,7 @@ def test_train_runs_and_predict_show_the_tasks_own_metric(task):
 
 
 def test_teachers_and_extra_pairs_are_learnt_from_and_stay_in_the_recipe(task):
-    metric = toys.prepared().metric
+    metric = toys.prepared().metric.name
     toys.write_csv("more.csv", ["text1", "text2", "label"], toy_tasks.ROWS[task[0]](30, 7))
     (row,) = api.train("lexical", name="more", fold=0, pseudo="lexical", extra="more.csv").rows
     assert row["extra"] > 20

@@ -41,7 +41,7 @@ def test_the_competitions_rules_come_along_when_its_files_are_prepared_anew(work
     api.prepare(sample_submission=sample, metric="logloss")
     api.train(quick, data=worked / "data", from_=worked, workspace=tmp_path / "new")
     old, new = toys.prepared(), toys.prepared(tmp_path / "new")
-    assert (new.metric, new.split, new.layout, new.hashes) == ("logloss", old.split, old.layout, old.hashes)
+    assert (new.metric.name, new.split, new.layout, new.hashes) == ("logloss", old.split, old.layout, old.hashes)
 
 
 @pytest.mark.parametrize(

@@ -42,9 +42,9 @@ def greedy(inputs: BlendInputs, known: KnownRows, names: Sequence[str] = ()) -> 
         counts[np.argmin(2 * products @ counts + products.diagonal())] += 1
         trail.append(counts / counts.sum())
     best = min(trail, key=lambda weights: weights @ products @ weights)
-    if inputs.metric.name != "accuracy":
+    if not inputs.metric.follows_likelihood:
         selections = [best, *(trail[size - 1] for size in _SHORTER_SELECTIONS)]
-        merits = [known.merit(columns @ weights, inputs.metric) for weights in selections]
-        merits += [known.merit(columns[..., place], inputs.metric, name) for place, name in enumerate(names)]
+        merits = [known.merit(columns @ weights, inputs) for weights in selections]
+        merits += [known.merit(columns[..., place], inputs, name) for place, name in enumerate(names)]
         best = [*selections, *np.eye(len(names))][np.argmax(merits)]
     return FittedCombiner(Mean(dict(zip(names, best.tolist(), strict=True))), known, columns @ best)

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kit.blends.methods.scales import Scale, scale_of
-from kit.core.metrics import Metric, logit
+from kit.core.metrics import logit
 from kit.core.task import Binary
 
 _BINARY = scale_of(Binary())
-_BALANCING_POWERS = (0, 0.25, 0.5, 0.75, 1)
 _RATES = np.concatenate([np.geomspace(1e-4, 0.01, 40, endpoint=False), np.arange(10, 501) / 1000])
 _MOST_ROWS = 50_000
 _PULL = 2.0
@@ -39,18 +38,9 @@ class Calibration:
         line = minimize(loss_and_gradient, unchanged, jac=True).x
         return cls(float(line[0]), line[1:].squeeze().tolist(), min(0.01, 1 / len(labels)))
 
-    def _moved(self, offset: np.ndarray) -> "Calibration":
-        return replace(self, intercept=(np.array(self.intercept) + offset).tolist())
-
     def shifted(self, old_rate: float, new_rate: float) -> "Calibration":
         """Bayes' rule, for pairs that look the same within each label."""
-        return self._moved(np.diff(logit(np.array([old_rate, new_rate])))[0])
-
-    def balanced(self, labels: np.ndarray, predictions: np.ndarray, scale: Scale, metric: Metric) -> "Calibration":
-        """What a threshold does for two classes: rare classes are favoured as far as the metric gains."""
-        rarity = -np.log((np.bincount(labels, minlength=scale.target.outputs) + 1) / len(labels))
-        tried = [self._moved(power * rarity) for power in _BALANCING_POWERS]
-        return max(tried, key=lambda line: metric.gain(metric.score(labels, line.apply(predictions, scale))))
+        return replace(self, intercept=(self.intercept + np.diff(logit(np.array([old_rate, new_rate])))[0]).tolist())
 
     def apply(self, predictions: np.ndarray, scale: Scale = _BINARY) -> np.ndarray:
         return scale.predictions(self.slope * scale.scores(predictions) + np.array(self.intercept), self.margin)

@@ -12,7 +12,6 @@ from kit.blends.methods.calibration import rate_weights
 from kit.blends.methods.fitted import FittedBlend
 from kit.blends.methods.inputs import BlendInputs, FittedCombiner, KnownRows
 from kit.core.bootstrap import Bootstrap
-from kit.core.metrics import Metric
 from kit.core.task import TARGETS, Binary, Classes, Task
 
 _ROUNDING = 1e-5
@@ -94,25 +93,24 @@ class CrossFit:
         return Blend(rows, probabilities[rows], predictions[rows], fitted, probabilities[test], predictions[test])
 
 
-def _merit(blend: Blend, bootstrap: Bootstrap, metric: Metric) -> float:
-    return metric.gain(metric.score(bootstrap.labels, blend.probabilities, blend.predictions, bootstrap.weights))
+def _merit(blend: Blend, bootstrap: Bootstrap) -> float:
+    return bootstrap.metric.gain(bootstrap.metric.score(bootstrap.truth, blend.probabilities, blend.predictions))
 
 
-def ranked(blends: Mapping[str, Blend], bootstrap: Bootstrap, metric: Metric) -> list[str]:
-    return sorted(blends, key=lambda name: -_merit(blends[name], bootstrap, metric))
+def ranked(blends: Mapping[str, Blend], bootstrap: Bootstrap) -> list[str]:
+    return sorted(blends, key=lambda name: -_merit(blends[name], bootstrap))
 
 
-def difference(first: Blend, second: Blend, bootstrap: Bootstrap, metric: Metric) -> tuple[float, float]:
-    predictions = (first.predictions, second.predictions)
-    return bootstrap.difference(first.probabilities, second.probabilities, metric.name, predictions)
+def difference(first: Blend, second: Blend, bootstrap: Bootstrap) -> tuple[float, float]:
+    return bootstrap.difference(first.probabilities, second.probabilities, (first.predictions, second.predictions))
 
 
-def choose(blends: Mapping[str, Blend], bootstrap: Bootstrap, metric: Metric, floor: float | None = None) -> str:
+def choose(blends: Mapping[str, Blend], bootstrap: Bootstrap, floor: float | None = None) -> str:
     """The simplest method within one paired standard error of the best, unless it scores worse than `floor`."""
-    best = ranked(blends, bootstrap, metric)[0]
+    best = ranked(blends, bootstrap)[0]
     for name in (name for name in METHODS if name in blends):
-        gap, error = difference(blends[best], blends[name], bootstrap, metric)
-        if abs(gap) <= error and _merit(blends[name], bootstrap, metric) >= metric.gain(floor) - _ROUNDING:
+        gap, error = difference(blends[best], blends[name], bootstrap)
+        if abs(gap) <= error and _merit(blends[name], bootstrap) >= bootstrap.metric.gain(floor) - _ROUNDING:
             return name
     return best
 
@@ -121,7 +119,8 @@ def contributions(inputs: BlendInputs, rounds: list[Round], rate: float | None =
     """How much worse the cross-fitted greedy blend scores without each member. One that it never takes adds 0."""
     if len(inputs.members) < 2:
         return {}
-    labels, metric = rounds[-1].known.labels, inputs.metric
+    known, metric = rounds[-1].known, inputs.metric
+    truth = inputs.truth(known).weighted(rate_weights(known.labels, rate))
 
     def without(left_out: str | None) -> CrossFit:
         names = [name for name in inputs.members if name != left_out]
@@ -129,7 +128,7 @@ def contributions(inputs: BlendInputs, rounds: list[Round], rate: float | None =
 
     def merit(fits: CrossFit) -> float:
         blend = fits.finish(rate)
-        return metric.gain(metric.score(labels, blend.probabilities, blend.predictions, rate_weights(labels, rate)))
+        return metric.gain(metric.score(truth, blend.probabilities, blend.predictions))
 
     with threadpool_limits(1):
         together = without(None)

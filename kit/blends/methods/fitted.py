@@ -11,7 +11,7 @@ from kit.blends.methods.inputs import BlendInputs, Combiner, FittedCombiner, Kno
 from kit.blends.methods.scales import Scale
 from kit.blends.methods.stacking import GraphUse, Stacker
 from kit.blends.methods.voting import Vote
-from kit.core.metrics import best_threshold, decide_for, rounded
+from kit.core.metrics import rounded
 
 _COMBINERS: dict[str, Any] = {"mean": Mean, "vote": Vote, "stacker": Stacker}
 
@@ -28,19 +28,20 @@ class FittedBlend:
         if not inputs.is_tuned:
             return cls(fit.combiner)
         labels, scores, scale, calibration = fit.tuning.labels, fit.tuning_scores, inputs.scale, None
-        if inputs.metric.rewards_threshold and scale.target.outputs > 1:
-            return cls(fit.combiner, Calibration(margin=0).balanced(labels, scores, scale, inputs.metric))
         if inputs.is_calibrated:
             calibration = Calibration.fit(labels, scores, scale)
             calibration = calibration.shifted(labels.mean(), rate) if rate else calibration
             scores = calibration.apply(scores, scale)
-        threshold = best_threshold(labels, rounded(scores), inputs.metric.name, rate_weights(labels, rate))
-        return cls(fit.combiner, calibration, threshold)
+        truth = inputs.truth(fit.tuning).weighted(rate_weights(labels, rate))
+        decision = inputs.metric.fit_decision(truth, rounded(scores))
+        if decision.offsets:  # They move the probabilities, so that the most likely class is the decided one.
+            calibration = Calibration(intercept=decision.offsets, margin=0)
+        return cls(fit.combiner, calibration, decision.threshold)
 
     def finish(self, scores: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
         """From the combiner's scores to probabilities, as they are stored, and predictions."""
         probabilities = rounded(self.calibration.apply(scores, scale) if self.calibration else scores)
-        return probabilities, decide_for(scale.target, probabilities, self.threshold)
+        return probabilities, scale.target.decide(probabilities, self.threshold)
 
     def predict(self, inputs: BlendInputs, known: KnownRows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.finish(self.combiner.apply(inputs, known, rows), inputs.scale)

@@ -8,7 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from kit.blends.methods.scales import Scale, scale_of
-from kit.core.metrics import METRICS, Metric, best_threshold, decide
+from kit.core.metrics import Metric, Truth
+from kit.core.metrics.labels import ACCURACY
 from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.data.text.steps import word_text, word_text_for
@@ -48,7 +49,7 @@ class BlendInputs:
     seeds: list[Seed]
     pairs: Pairs
     training_rows: int
-    metric: Metric = METRICS["accuracy"]
+    metric: Metric = ACCURACY
     is_calibrated: bool = False
     normalise: Callable[[str], str] = word_text
     task: Task = field(default_factory=Task)
@@ -64,7 +65,10 @@ class BlendInputs:
     @property
     def is_tuned(self) -> bool:
         """Whether a calibration or a threshold is fitted after the method."""
-        return self.is_calibrated or self.metric.rewards_threshold
+        return self.is_calibrated or self.metric.fits_decision
+
+    def truth(self, known: "KnownRows") -> Truth:
+        return Truth(self.task.target, known.labels)
 
     @cached_property
     def members(self) -> dict[str, np.ndarray]:
@@ -108,12 +112,13 @@ class KnownRows:
     def take(self, places: np.ndarray) -> "KnownRows":
         return KnownRows(self.rows[places], self.labels[places])
 
-    def merit(self, probabilities: np.ndarray, metric: Metric, name: str | None = None) -> float:
+    def merit(self, probabilities: np.ndarray, inputs: BlendInputs, name: str | None = None) -> float:
         """Their score at the best threshold, with larger better. A `name`'s is worked out once."""
         if name in self._merits:
             return self._merits[name]
-        predictions = decide(probabilities, best_threshold(self.labels, probabilities, metric.name))
-        merit = metric.gain(metric.score(self.labels, probabilities, predictions))
+        metric, truth = inputs.metric, inputs.truth(self)
+        decided = metric.fit_cuts(truth, probabilities).decide(truth.target, probabilities)
+        merit = metric.gain(metric.score(truth, probabilities, decided))
         if name:
             self._merits[name] = merit
         return merit

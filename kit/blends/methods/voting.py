@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kit.blends.methods.inputs import BlendInputs, FittedCombiner, KnownRows
-from kit.core.metrics import best_threshold, decide
+from kit.core.metrics import decide
 
 _CASTING_VOTE = 0.01
 
@@ -51,8 +51,7 @@ def vote(inputs: BlendInputs, known: KnownRows, top: int | None = None) -> Fitte
     if all(seed.public_score is not None for seed in seeds):
         seeds = sorted(seeds, key=lambda seed: -metric.gain(seed.public_score))
     elif len(known.rows):
-        seeds = sorted(seeds, key=lambda seed: -known.merit(seed.probabilities[known.rows], metric, str(seed)))
-    cuts = {
-        str(seed): best_threshold(known.labels, seed.probabilities[known.rows], metric.name) for seed in seeds[:top]
-    }
-    return FittedCombiner.of(Vote(cuts, metric.needs_probabilities or inputs.is_calibrated), inputs, known)
+        seeds = sorted(seeds, key=lambda seed: -known.merit(seed.probabilities[known.rows], inputs, str(seed)))
+    truth = inputs.truth(known)
+    cuts = {str(seed): metric.fit_cuts(truth, seed.probabilities[known.rows]).threshold for seed in seeds[:top]}
+    return FittedCombiner.of(Vote(cuts, metric.needs_scores or inputs.is_calibrated), inputs, known)

@@ -8,7 +8,7 @@ import numpy as np
 
 from kit.blends.screening import Screen
 from kit.core.failures import InputError
-from kit.core.metrics import METRICS, rounded, shown_metrics
+from kit.core.metrics import rounded
 from kit.core.results import Result
 from kit.core.settings import check_seed
 from kit.data.tables import ReadOptions, TableSource
@@ -56,7 +56,7 @@ def add(workspace: Workspace, prepared: Prepared, options: AddOptions) -> Result
         files={part: str(source) for part, source in files.items() if isinstance(source, Path)},
     )
     rows = _store(workspace, prepared, options, out_of_fold, test, record)
-    if METRICS[prepared.metric].rewards_threshold:
+    if prepared.metric.fits_decision:
         notes.append("These scores take the most likely label; `blend` tunes that for the metric.")
     if fault := _fault(workspace, prepared, f"{options.name}:{options.seed}"):
         notes.append(f"Warning: {fault} So `blend` leaves it out. Mend its files, and add them again with --force.")
@@ -128,7 +128,7 @@ def _store(
     test: np.ndarray,
     record: RunRecord,
 ) -> list[dict[str, Any]]:
-    rows, drafts, target = [], {}, prepared.task.target
+    rows, drafts = [], {}
     with workspace.lock(options.name):
         undo_unfinished_publishing(workspace, options.name)
         replaced = _replaced_runs(workspace, prepared, options)
@@ -136,9 +136,9 @@ def _store(
             key, held_out = RunKey(options.name, options.seed, fold), prepared.rows_in(fold)
             drafts[key] = key.draft_folder(workspace, EXTERNAL)
             values = out_of_fold[held_out]
-            scores = prepared.bootstrap(held_out).describe(target.decide(values), values)
+            scores = prepared.bootstrap(held_out).describe(values)
             write_run(drafts[key], key, prepared, values, test, replace(record, metrics=scores))
-            shown = {metric: scores[metric] for metric in shown_metrics(target, prepared.metric)}
+            shown = {metric.name: scores[metric.name] for metric in prepared.shown_metrics}
             rows.append({"name": key.name, "seed": key.seed, "fold": fold} | shown)
         publish_together(workspace, drafts, replaced)
     return rows

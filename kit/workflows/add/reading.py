@@ -7,7 +7,7 @@ import numpy as np
 
 from kit.core.console import some
 from kit.core.failures import InputError
-from kit.core.metrics import METRICS, chance_error_of_auc
+from kit.core.metrics import auc, chance_error_of_auc
 from kit.core.task import Binary, Classes, Graded
 from kit.data.folds.assignment import FOLD
 from kit.data.reading.labels import check_grades, label_key, match_classes
@@ -151,15 +151,15 @@ def _as_probabilities(tables: list[Table], layout: SubmissionLayout, notes: list
 def _are_of_the_other_label(out_of_fold: np.ndarray, prepared: Prepared, notes: list[str]) -> bool:
     """With --positive-label, a teammate may have scored either label, and only the ranking shows which."""
     labels = prepared.train.labels
-    auc = METRICS["auc"].score(labels, out_of_fold)
-    if auc >= 0.5 - 2 * chance_error_of_auc(labels):
+    ranking = auc(labels, out_of_fold)
+    if ranking >= 0.5 - 2 * chance_error_of_auc(labels):
         return False
     negative, positive = prepared.layout.labels
     if prepared.read_options.positive_label is not None:
         notes.append(f"These are probabilities of the label {negative}, so they were turned into those of {positive}.")
         return True
     notes.append(
-        f"Warning: they rank the pairs worse than chance (AUC {auc:.2f}), "
+        f"Warning: they rank the pairs worse than chance (AUC {ranking:.2f}), "
         f"so they may be the probabilities of the label {negative} and not of {positive}."
     )
     return False

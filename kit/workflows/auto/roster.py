@@ -102,7 +102,7 @@ class Roster:
 
     def describe(self, candidate: Candidate) -> str:
         """The log's line for a finished member."""
-        seed, metric = self.runs(candidate), self.prepared.metric
+        seed, metric = self.runs(candidate), self.prepared.metric.name
         records = [run.record for run in seed.runs.values()]
         score = format_cell(held_out_scores(self.prepared, seed.out_of_fold)[metric])
         hurried = ", hurried by the clock" if any(record.clock for record in records) else ""

@@ -74,7 +74,7 @@ class Submission:
     def _arguments(self) -> tuple[BlendOptions, float | None]:
         if not self.best:
             return self.options, None
-        return replace(self.options, name=self.best.name, force=True), self.best.metrics.get(self.prepared.metric)
+        return replace(self.options, name=self.best.name, force=True), self.best.metrics.get(self.prepared.metric.name)
 
     def renew(self, runner: Runner, worker: Worker, under_way: list[str]) -> None:
         """Seeds that are `under_way` are left out, so that the blend's notes do not ask anyone to complete them."""

@@ -5,7 +5,6 @@ from typing import overload
 from kit.blends.fitting import as_seed, fit_methods
 from kit.blends.selection import select_seeds
 from kit.blends.stored import files_of
-from kit.core.metrics import METRICS
 from kit.core.results import BlendResult
 from kit.ledger import ledger
 from kit.workflows.blend import summary
@@ -31,7 +30,7 @@ def blend(
     public_scores = ledger.public_scores_of_seeds(workspace)
     seeds = [as_seed(seed, public_scores.get(str(seed))) for seed in selection.seeds]
     comparison = fit_methods(prepared, seeds, options)
-    files, metric = files_of(workspace, comparison, selection), METRICS[prepared.metric]
+    files, metric = files_of(workspace, comparison, selection), prepared.metric
     if metric.gain(files.record.score) < metric.gain(to_beat):
         return None
     notes = summary.notes(comparison, files.record, options, selection.notes)

@@ -9,7 +9,7 @@ import numpy as np
 from kit.blends.methods.crossfit import METHODS
 from kit.blends.methods.voting import as_probabilities, vote_shares
 from kit.core.failures import InputError
-from kit.core.metrics import METRICS, default_metric, rounded
+from kit.core.metrics import Truth, rounded, usual_metrics
 from kit.core.results import BlendResult
 from kit.core.task import Binary, Task
 from kit.data.tables import ReadOptions, TableSource
@@ -52,9 +52,9 @@ def blend_files(
     content = layout.content(ids, probabilities, predictions)
     nothing = ((), probabilities[:0], predictions[:0])
     result = save_blend(workspace, BlendFiles(record, content, (ids, probabilities), nothing, None, target), options)
-    metric = METRICS[default_metric(target)]
+    metric = usual_metrics(target)[0]
     result.rows = [
-        {"file": str(file), f"agrees with the {method}": metric.score(predictions, column)}
+        {"file": str(file), f"agrees with the {method}": metric.score(Truth(target, predictions), column)}
         for file, column in zip(files, columns, strict=True)
     ]
     result.notes[:0] = notes

@@ -9,7 +9,6 @@ from kit.blends.methods import crossfit
 from kit.blends.methods.stacking import stacked_names
 from kit.core.bootstrap import describe_difference, format_interval
 from kit.core.console import format_table
-from kit.core.metrics import shown_metrics
 from kit.members.scores import held_out_scores
 from kit.workflows.blend.options import BlendOptions
 from kit.workspace.blends import BlendRecord
@@ -25,7 +24,7 @@ def method_rows(comparison: MethodComparison) -> list[dict[str, Any]]:
         {
             "method": name,
             "uses": "text and graph" if name == "graph" else "text only",
-            **{shown: metrics.get(shown) for shown in shown_metrics(prepared.task.target, prepared.metric)},
+            **{shown.name: metrics.get(shown.name) for shown in prepared.shown_metrics},
             f"95% interval of {prepared.metric}": format_interval(metrics, prepared.metric) if metrics else None,
             "chosen": "*" if name == comparison.submitted else "",
         }
@@ -64,7 +63,7 @@ def _on_methods(comparison: MethodComparison, options: BlendOptions) -> list[str
     prepared, voters, said = comparison.prepared, len(comparison.inputs.seeds), []
     if options.top and options.top > voters:
         said.append(f"--top is {options.top}, but only {voters} seed(s) can vote.")
-    if comparison.submitted == "vote" and comparison.inputs.metric.needs_probabilities:
+    if comparison.submitted == "vote" and comparison.inputs.metric.needs_scores:
         said.append(f"{prepared.metric} needs probabilities, so the shares of the votes were converted into some.")
     if comparison.familiarity is not None:
         said.append(
@@ -119,11 +118,11 @@ def _on_the_rate(comparison: MethodComparison, options: BlendOptions) -> list[st
 
 
 def _best_two(comparison: MethodComparison) -> list[str]:
-    blends, metric = dict(comparison.blends), comparison.inputs.metric
+    blends = dict(comparison.blends)
     if comparison.graph_objection:
         blends.pop("graph", None)
     if len(blends) < 2:
         return []
-    best, second = crossfit.ranked(blends, comparison.bootstrap, metric)[:2]
-    gap = crossfit.difference(blends[best], blends[second], comparison.bootstrap, metric)
+    best, second = crossfit.ranked(blends, comparison.bootstrap)[:2]
+    gap = crossfit.difference(blends[best], blends[second], comparison.bootstrap)
     return [f"{describe_difference(best, second, *gap)}."]

@@ -14,7 +14,7 @@ from kit.ledger.scores import was_sent
 from kit.ledger.standings import Pick, Standings
 from kit.workspace.layout import Workspace
 from kit.workspace.manifest import Manifest
-from kit.workspace.submissions import SubmissionLayout, metric_of
+from kit.workspace.submissions import SubmissionLayout
 
 
 class Score(float):
@@ -48,7 +48,7 @@ def _table(standings: Standings) -> list[dict[str, Any]]:
         row = entry.row
         public, private = number(row, "public"), number(row, "private")
         shared_name = row["sha256"] and names.count(entry.name) > 1
-        place = None if metric_of(manifest).needs_probabilities else published.standing(public, private)
+        place = None if manifest.scored_by.needs_scores else published.standing(public, private)
         table.append(
             {
                 "name": f"{entry.name}@{row['sha256'][:8]}" if shared_name else entry.name,

@@ -10,7 +10,7 @@ from kit.blends.stored import load_blend
 from kit.core.failures import InputError
 from kit.core.files import real_path, write_bytes
 from kit.core.long_results import PairsResult
-from kit.core.metrics import all_scores
+from kit.core.metrics import Truth, scores_by, usual_metrics
 from kit.core.task import Binary, Task
 from kit.data.augmentation.more_pairs import pair_keys
 from kit.data.pairs import Pairs
@@ -76,7 +76,7 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
     columns = {"id": ids} | {title: column.tolist() for title, column in arrays.items()}
     result = PairsResult(columns=columns, path=options.out or options.submission)
     if len(pairs.labels):
-        result.rows = [all_scores(pairs.labels, values, decided)]
+        result.rows = [scores_by(usual_metrics(task.target), Truth(task.target, pairs.labels), values, decided)]
         result.notes = _on_training_pairs(prepared, pairs) if prepared else []
     elif not result.path:
         result.rows = result.first_rows(_PREVIEW_ROWS)

@@ -54,7 +54,7 @@ def describe(prepared: Prepared, file: TrainingFile, reasons: list[str]) -> Resu
         "test pairs that share a question with training": f"{overlapping:,} ({overlapping / len(test):.1%})",
         "folds": f"{len(prepared.fold_numbers)}, {prepared.split}",
         "fold sizes": shown_sizes(prepared.folds),
-        "metric": prepared.metric,
+        "metric": prepared.metric.name,
         "submission header": layout.shown_header,
         "submission holds": layout.cell_meaning,
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 from kit.core.console import log
 from kit.core.failures import InputError
-from kit.core.metrics import METRICS
+from kit.core.metrics import find_metric
 from kit.core.task import Binary
 from kit.data.reading import locate
 from kit.data.reading.download import download_nsurl
@@ -145,7 +145,7 @@ def _label_hints(
         kind = before.kind
     return LabelHints(
         kind=None if kind == "auto" else kind,
-        metric_kinds=tuple(METRICS[choices.metric].kinds) if choices.metric else (),
+        metric_kinds=find_metric(choices.metric).kinds if choices.metric else (),
         sample_titles=sample.value_titles if sample else (),
         sample_values=sample.values if sample else (),
     )

@@ -6,7 +6,8 @@ from typing import Any
 
 from kit.core.console import log, some
 from kit.core.failures import InputError
-from kit.core.metrics import METRICS, default_metric, metrics_for
+from kit.core.metrics import Metric, find_metric, metrics_for, usual_metrics
+from kit.core.metrics.labels import LOGLOSS
 from kit.core.task import Binary, Classes, Target
 from kit.data.reading.labels import PLACEHOLDERS, is_blank, is_number, label_key, match_classes
 from kit.data.reading.sample_submission import SampleSubmission, read_sample_submission
@@ -130,10 +131,10 @@ def _class_positions(sample: SampleSubmission, spellings: Sequence[str]) -> list
     return [at + (at >= sample.id_position) for at in found]
 
 
-def layout_fields(data: CompetitionData, sample: SampleSubmission | None, metric: str) -> dict[str, Any]:
+def layout_fields(data: CompetitionData, sample: SampleSubmission | None, metric: Metric) -> dict[str, Any]:
     """The manifest's fields from which `SubmissionLayout.of` reads the layout."""
     target, spellings = data.train.encoding.target, data.train.encoding.spellings
-    needs_class_columns = isinstance(target, Classes) and METRICS[metric].needs_probabilities
+    needs_class_columns = isinstance(target, Classes) and metric.needs_scores
     titles = spellings if needs_class_columns else DEFAULT_HEADER[1:]
     shape = sample or SampleSubmission([data.test.id_title or DEFAULT_HEADER[0], *titles])
     positions = _class_positions(shape, spellings) if len(shape.header) > 2 else None
@@ -154,7 +155,8 @@ def layout_fields(data: CompetitionData, sample: SampleSubmission | None, metric
 
 def refuse_guessed_positive(manifest: Manifest) -> None:
     """With these metrics, the wrong one of two labels gives a wrong score or an inverted submission."""
-    matters = manifest.metric == "f1" or (METRICS[manifest.metric].needs_probabilities and not manifest.class_positions)
+    metric = manifest.scored_by
+    matters = not manifest.class_positions if metric.needs_scores else not metric.treats_labels_alike
     if manifest.positive_is_a_guess and matters:
         raise InputError(
             f"{manifest.metric} depends on which of the two labels is the positive one, and their names do not say. "
@@ -164,7 +166,7 @@ def refuse_guessed_positive(manifest: Manifest) -> None:
 
 def choose_metric(
     asked: str | None, sample: SampleSubmission | None, target: Target, earlier: Manifest
-) -> tuple[str, list[str]]:
+) -> tuple[Metric, list[str]]:
     """The metric, and a line on why unless the user has chosen it."""
     fitting = metrics_for(target)
     if asked and asked not in fitting:
@@ -173,18 +175,18 @@ def choose_metric(
             "If the labels are of another kind, say so with --target"
         )
     if asked:
-        return asked, []
+        return find_metric(asked), []
     shows = ""
     if sample and len(sample.header) > 2:
         shows = "has a column for each class"
     elif sample and isinstance(target, Binary) and any(map(_is_fraction, set(sample.values))):
         shows = "holds fractions"
     if earlier.metric in fitting:
-        if not shows or METRICS[earlier.metric].needs_probabilities:
-            return earlier.metric, []
+        if not shows or earlier.scored_by.needs_scores:
+            return earlier.scored_by, []
         kept = f"this workspace keeps its metric, {earlier.metric}, and writes labels"
-        return earlier.metric, [f"The sample submission {shows}, but {kept}; --metric logloss changes that."]
-    metric = "logloss" if shows else default_metric(target)
+        return earlier.scored_by, [f"The sample submission {shows}, but {kept}; --metric logloss changes that."]
+    metric = LOGLOSS if shows else usual_metrics(target)[0]
     assumed = f"log loss, since the sample submission {shows}" if shows else f"{metric}, since no file names one"
-    others = ", ".join(name for name in fitting if name != metric)
+    others = ", ".join(name for name in fitting if name != metric.name)
     return metric, [f"The metric is only assumed: {assumed}. Check the competition's page; --metric takes {others}."]

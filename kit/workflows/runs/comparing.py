@@ -7,7 +7,6 @@ import numpy as np
 from kit.blends.stored_predictions import StoredPredictions
 from kit.core.bootstrap import Bootstrap, describe_difference
 from kit.core.failures import InputError
-from kit.core.metrics import METRICS
 from kit.members.member import load_member
 from kit.members.scores import SeedNoise, is_beyond_noise
 
@@ -22,17 +21,17 @@ def compare(stored: StoredPredictions, names: Sequence[str]) -> list[str]:
     decided = first.predictions[shared], second.predictions[shared]
     # A few large groups can make the error look smaller than that of independent pairs, so the larger one counts.
     differences = [
-        bootstrap.difference(first.probabilities[shared], second.probabilities[shared], prepared.metric, decided)
-        for bootstrap in (prepared.bootstrap(shared), Bootstrap(prepared.train.labels[shared], np.arange(len(shared))))
+        bootstrap.difference(first.probabilities[shared], second.probabilities[shared], decided)
+        for bootstrap in (prepared.bootstrap(shared), Bootstrap(prepared.metric, prepared.truth.take(shared), shared))
     ]
     gap, error = max(differences, key=lambda difference: difference[1])
-    direction = "" if METRICS[prepared.metric].higher_is_better else " (lower is better)"
+    direction = "" if prepared.metric.higher_is_better else " (lower is better)"
     scope = f"{prepared.metric}{direction} on {len(shared):,} shared rows"
     difference = f"{scope}, {names[0]} minus {names[1]}: {gap:+.4f} (paired standard error {error:.4f})"
     if reasons := [f"{name} is {reason}" for name in names if (reason := stored.unranked_reason(name))]:
         return [f"{difference}. Do not choose by it: {'; '.join(reasons)}."]
     differing = int((decided[0] != decided[1]).sum())
-    if not METRICS[prepared.metric].needs_probabilities and differing < _FEWEST_DIFFERING:
+    if not prepared.metric.needs_scores and differing < _FEWEST_DIFFERING:
         return [f"{difference}, within noise: they decide {differing} pair(s) differently."]
     if blends := [name for name in names if name in stored.blends]:
         return [

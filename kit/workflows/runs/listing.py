@@ -9,7 +9,7 @@ from kit.blends.stored_predictions import StoredPredictions
 from kit.core.failures import InputError
 from kit.core.results import Result
 from kit.members.member import SeedRuns, load_seeds
-from kit.members.scores import held_out_scores, shown_metrics
+from kit.members.scores import held_out_scores
 from kit.models.registry import BASELINE
 from kit.workflows.runs.comparing import compare
 from kit.workspace.blends import blend_folder
@@ -79,7 +79,7 @@ def _blend_row(stored: StoredPredictions, name: str) -> dict[str, object]:
         "model": f"blend ({record.method})",
         "seed": None,
         "folds": ",".join(map(str, np.unique(prepared.folds[held_out.rows]))),
-        **{metric: scores[metric] for metric in shown_metrics(prepared)},
+        **{metric.name: scores[metric.name] for metric in prepared.shown_metrics},
         "seconds": None,
         "disk": format_bytes(bytes_in(blend_folder(stored.workspace, name))),
         "differing settings": " ".join(record.members),

@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 from typing import Any
 
 from kit.core.console import format_cell
-from kit.core.metrics import all_scores, shown_metrics
+from kit.core.metrics.labels import PRECISION, RECALL
 from kit.core.results import Result
 from kit.members.member import Member, SeedRuns
 from kit.members.scores import held_out_scores
@@ -13,9 +13,8 @@ from kit.workspace.runs import Run, RunKey
 
 
 def summarise(seeds: Sequence[SeedRuns], trained: Container[RunKey], prepared: Prepared) -> Result:
-    shown = list(dict.fromkeys([prepared.metric, *shown_metrics(prepared.task.target, prepared.metric)]))
-    every_metric = all_scores(prepared.train.labels, prepared.task.target.as_predictions(prepared.train.labels))
-    shown += [name for name in ("precision", "recall") if name in every_metric]
+    shown = [metric.name for metric in (prepared.metric, *prepared.shown_metrics)]
+    shown += [metric.name for metric in (PRECISION, RECALL) if metric.serves(prepared.task.target)]
     rows = [
         {"name": run.key.name, "seed": run.key.seed, "fold": "full" if run.key.fold is None else run.key.fold}
         | dict.fromkeys(shown)
@@ -29,10 +28,8 @@ def summarise(seeds: Sequence[SeedRuns], trained: Container[RunKey], prepared: P
 
 
 def _scores(run: Run, seed: SeedRuns) -> dict[str, Any]:
-    if run.key.fold is None:
-        return {}
-    rows = seed.prepared.rows_in(run.key.fold)
-    return all_scores(seed.prepared.train.labels[rows], seed.out_of_fold[rows])
+    fold, prepared = run.key.fold, seed.prepared
+    return {} if fold is None else prepared.fold_scores(fold, seed.out_of_fold[prepared.rows_in(fold)])
 
 
 def _pooled(member: Member, prepared: Prepared) -> list[str]:
@@ -41,6 +38,6 @@ def _pooled(member: Member, prepared: Prepared) -> list[str]:
         return []
     pairs = sum(len(prepared.rows_in(fold)) for fold in folds)
     scores = held_out_scores(prepared, member.out_of_fold)
-    listed = ", ".join(f"{name} {format_cell(scores[name])}" for name in dict.fromkeys([prepared.metric, *scores]))
+    listed = ", ".join(f"{name} {format_cell(scores[name])}" for name in dict.fromkeys([prepared.metric.name, *scores]))
     seeds = f", with {len(member.counted_seeds)} seeds averaged" if len(member.counted_seeds) > 1 else ""
     return [f"Out of fold on {pairs:,} pairs{seeds}: {listed}"]

@@ -12,7 +12,7 @@ from kit.blends.methods.fitted import FittedBlend
 from kit.blends.methods.inputs import BlendInputs, KnownRows, Seed
 from kit.blends.methods.voting import vote_shares
 from kit.core.bootstrap import Bootstrap
-from kit.core.metrics import METRICS, decide
+from kit.core.metrics import METRICS, Truth, decide
 from kit.core.task import Binary, Classes, Graded, Task
 from kit.data.pairs import Pairs
 
@@ -40,7 +40,9 @@ def blend(method, inputs, labels):
 
 
 def on_test(result, inputs, labels):
-    return inputs.metric.score(labels[inputs.training_rows :], result.test, result.test_predictions)
+    return inputs.metric.score(
+        Truth(inputs.task.target, labels[inputs.training_rows :]), result.test, result.test_predictions
+    )
 
 
 def known_rows(inputs, labels):
@@ -77,14 +79,19 @@ def test_calibration_mends_a_member_that_is_too_timid(target, metric):
     inputs, labels = compete(target, metric, {"timid": 0.5})
     timid = target.link(target.logits(inputs.members["timid"]) / 4)
     inputs = replace(inputs, seeds=[Seed("timid", 0, timid)])
-    assert on_test(blend("mean", inputs, labels), inputs, labels) < 0.7 * inputs.metric.score(labels, timid)
+    assert on_test(blend("mean", inputs, labels), inputs, labels) < 0.7 * inputs.metric.score(
+        Truth(inputs.task.target, labels), timid
+    )
 
 
 def test_macro_f1_favours_the_classes_that_a_member_rarely_chooses():
     inputs, labels = compete(THREE, "macro_f1", {"shy": 0.5}, rows=1500, bias=np.array([2, 0, 0]))
     shy = THREE.link(THREE.logits(inputs.members["shy"]) + np.array([2, 0, 0]))
     inputs = replace(inputs, seeds=[Seed("shy", 0, shy)])
-    assert on_test(blend("mean", inputs, labels), inputs, labels) > inputs.metric.score(labels, shy) + 0.1
+    assert (
+        on_test(blend("mean", inputs, labels), inputs, labels)
+        > inputs.metric.score(Truth(inputs.task.target, labels), shy) + 0.1
+    )
 
 
 def test_a_stacker_reads_a_feature_column_in_any_unit_and_with_gaps():
@@ -136,5 +143,6 @@ def test_auto_takes_the_simplest_method_within_one_standard_error():
         return Blend(np.arange(1000), answers, answers, None, labels, labels)
 
     blends = {"mean": wrong_on(range(200)), "greedy": wrong_on(range(100)), "graph": wrong_on(range(50, 148))}
-    assert crossfit.choose(blends, Bootstrap(labels, np.arange(1000)), METRICS["accuracy"]) == "greedy"
-    assert crossfit.choose(blends, Bootstrap(labels, np.arange(1000)), METRICS["accuracy"], floor=0.901) == "graph"
+    bootstrap = Bootstrap(METRICS["accuracy"], Truth(Binary(), labels), np.arange(1000))
+    assert crossfit.choose(blends, bootstrap) == "greedy"
+    assert crossfit.choose(blends, bootstrap, floor=0.901) == "graph"

@@ -109,7 +109,7 @@ def test_a_released_blend_with_0_as_the_positive_label_is_marked_as_inverted(her
 
 
 def test_a_score_at_another_positive_rate_is_not_ranked_anywhere(trained):
-    metric = toys.prepared().metric
+    metric = toys.prepared().metric.name
     shifted = api.blend("plain", method="mean", name="shifted", positive_rate=0.02).metrics[metric]
     assert api.leaderboard().notes[0].startswith("No final picks")
     assert api.blend("plain", method="mean", name="usual").metrics[metric] < shifted

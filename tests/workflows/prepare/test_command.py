@@ -59,7 +59,7 @@ def test_an_assignment_that_is_there_is_kept(toy, toy_data, refused):
     api.prepare(toy_data, metric="f1")
     api.prepare(toy_data)
     assert (toy / "folds/assignment.csv").read_bytes() == before
-    assert toys.prepared().metric == "f1"
+    assert toys.prepared().metric.name == "f1"
     assert "3 folds, not the 5" in refused("prepare", "--data", toy_data, "--folds", 5)
     assert "--seed 9" in refused("prepare", "--data", toy_data, "--seed", 9)
 

@@ -117,10 +117,10 @@ def test_header_order_and_separator_survive_every_later_command(here, separator)
 def test_fractions_in_the_sample_make_log_loss_the_default(here):
     competition(sample=[("id", "y"), ("a", 0.5), ("b", 0.5)])
     assert sum("log loss" in note for note in api.prepare(folds=2).notes) == 1
-    assert (toys.prepared().metric, submission()) == ("logloss", "id,y\na,0.250000\nb,0.750000\n")
+    assert (toys.prepared().metric.name, submission()) == ("logloss", "id,y\na,0.250000\nb,0.750000\n")
     api.prepare(metric="auc")
     assert "log loss" not in str(api.prepare())
-    assert toys.prepared().metric == "auc"
+    assert toys.prepared().metric.name == "auc"
 
 
 def test_a_released_workspace_keeps_its_metric_though_the_sample_holds_fractions(here):
@@ -129,13 +129,13 @@ def test_a_released_workspace_keeps_its_metric_though_the_sample_holds_fractions
     as_released()
     assert "--metric logloss changes that" in str(api.prepare())
     api.prepare(force=True, folds=2)
-    assert (toys.prepared().metric, submission()) == ("accuracy", "id,y\na,0\nb,1\n")
+    assert (toys.prepared().metric.name, submission()) == ("accuracy", "id,y\na,0\nb,1\n")
 
 
 def test_the_metric_changes_without_the_files_and_keeps_the_runs(trained, refused):
     runs = toys.snapshot("folds")
     api.prepare(metric="logloss")
-    assert toys.prepared().metric == "logloss"
+    assert toys.prepared().metric.name == "logloss"
     assert toys.snapshot("folds") == runs
     assert "macro_f1" in refused("prepare", "--metric", "rmse")
     assert "--positive-label is about reading" in refused("prepare", "--positive-label", 0)

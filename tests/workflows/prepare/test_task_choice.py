@@ -67,7 +67,7 @@ def test_real_layouts_need_no_flag_in_any_command(here, layout, target, context,
     write(*LAYOUTS[layout])
     api.prepare(folds=3)
     data = toys.prepared()
-    assert (data.task.target, data.task.ordered, data.task.context, data.metric) == (target, True, context, metric)
+    assert (data.task.target, data.task.ordered, data.task.context, data.metric.name) == (target, True, context, metric)
     assert toys.read_json("prepared/manifest.json")["format"] == 2
     for read in (read_extra_pairs, lambda *arguments: read_pairs_to_predict(*arguments)[1]):
         pairs = read(Path("data/train.csv"), api.ReadOptions(), data)
