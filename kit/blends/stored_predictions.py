@@ -14,8 +14,9 @@ from kit.data.tables import columns, read_table
 from kit.members.member import SeedRuns, load_member, load_seeds, members_of
 from kit.members.scores import HeldOut, is_known
 from kit.workspace.blends import BlendRecord, blend_folder, load_blends, member_faults, remake_advice, unranked_reason
+from kit.workspace.codecs import value_columns
 from kit.workspace.layout import Workspace
-from kit.workspace.predictions import named_labels, read_probabilities, titled_predictions, value_columns
+from kit.workspace.predictions import read_probabilities, titled_predictions
 from kit.workspace.prepared import Prepared, own_train_ids
 from kit.workspace.runs import name_in, run_keys
 
@@ -138,9 +139,7 @@ def probabilities(workspace: Workspace, prepared: Prepared, name: str, part: str
         values, predictions = stored.on_test(name)
         ids, pairs = prepared.layout.own_ids(prepared.test_ids), prepared.test
         texts = {"id": ids, "question1": pairs.first, "question2": pairs.second}
-        return pandas.DataFrame(
-            texts | titled_predictions(values, target) | {"prediction": named_labels(predictions, target)}
-        )
+        return pandas.DataFrame(texts | titled_predictions(values, target) | {"prediction": target.named(predictions)})
     held_out, pairs = stored.held_out(name), prepared.train
     covered = is_known(held_out.probabilities)
     return pandas.DataFrame(
@@ -148,9 +147,9 @@ def probabilities(workspace: Workspace, prepared: Prepared, name: str, part: str
             "id": stored.train_ids,
             "question1": pairs.first,
             "question2": pairs.second,
-            "label": named_labels(pairs.labels, target),
+            "label": target.named(pairs.labels),
             **titled_predictions(rounded(held_out.probabilities), target),
-            "prediction": pandas.Series(named_labels(held_out.predictions, target)).where(covered),
+            "prediction": pandas.Series(target.named(held_out.predictions)).where(covered),
             "fold": prepared.folds,
             "contradicted": contradicted(pairs, prepared.task),
         }

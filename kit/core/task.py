@@ -1,13 +1,18 @@
 """What a competition asks for. `prepare` decides it once, and everything else asks it."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
+from kit.core.console import some
+from kit.core.failures import InputError
+
 _LEAST_PROBABILITY = 1e-5
+_GRADE_BINS = 10
 
 
 class Target(ABC):
@@ -15,6 +20,34 @@ class Target(ABC):
 
     kind: ClassVar[str]
     label_type: ClassVar[type] = np.int64
+    # In words: the labels of a task, and what a model predicts for one pair.
+    plural: ClassVar[str]
+    expected: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def titles(self) -> list[str]:
+        """Of the predictions' columns, in files and frames."""
+
+    @property
+    @abstractmethod
+    def label_meaning(self) -> str:
+        """What a label may be, in words."""
+
+    @abstractmethod
+    def are_valid(self, predictions: np.ndarray) -> bool: ...
+
+    def check_unit(self, values: np.ndarray, where: Callable[[int], str]) -> None:
+        """Refuse numbers that were read from a file in another unit. `where` names a row."""
+        return
+
+    def named(self, labels: np.ndarray) -> np.ndarray:
+        """As a user is shown them."""
+        return labels
+
+    def strata(self, labels: np.ndarray, folds: int) -> np.ndarray:
+        """What each fold gets an equal share of."""
+        return labels
 
     @property
     def outputs(self) -> int:
@@ -64,6 +97,19 @@ class Binary(_OneLogit):
     """Labels are 0 and 1. A prediction is the probability of 1."""
 
     kind: ClassVar[str] = "binary"
+    plural: ClassVar[str] = "two labels"
+    expected: ClassVar[str] = "one probability from 0 to 1"
+
+    @property
+    def titles(self) -> list[str]:
+        return ["probability"]
+
+    @property
+    def label_meaning(self) -> str:
+        return "0 or 1"
+
+    def are_valid(self, predictions: np.ndarray) -> bool:
+        return bool(((predictions >= 0) & (predictions <= 1)).all())
 
     def decide(self, predictions: np.ndarray, threshold: float = 0.5) -> np.ndarray:
         return (predictions >= threshold).astype(np.int64)
@@ -77,6 +123,30 @@ class Graded(_OneLogit):
     high: float
     kind: ClassVar[str] = "graded"
     label_type: ClassVar[type] = np.float64
+    plural: ClassVar[str] = "grades"
+    expected: ClassVar[str] = "one finite grade"
+
+    @property
+    def titles(self) -> list[str]:
+        return ["grade"]
+
+    @property
+    def label_meaning(self) -> str:
+        return f"a grade from {self.low:g} to {self.high:g}"
+
+    def are_valid(self, predictions: np.ndarray) -> bool:
+        return bool(np.isfinite(predictions).all())
+
+    def check_unit(self, values: np.ndarray, where: Callable[[int], str]) -> None:
+        if len(far := np.flatnonzero(np.abs(self.scaled(values) - 0.5) > 0.75)):
+            raise InputError(
+                f"{where(far[0])}: the grade {values[far[0]]:g} is far outside the training grades, "
+                f"which go from {self.low:g} to {self.high:g}; give grades in that unit"
+            )
+
+    def strata(self, labels: np.ndarray, folds: int) -> np.ndarray:
+        bins = max(1, min(_GRADE_BINS, len(labels) // folds))
+        return np.argsort(np.argsort(labels, kind="stable")) * bins // len(labels)
 
     def decide(self, predictions: np.ndarray, threshold: float = 0.5) -> np.ndarray:
         return predictions
@@ -94,10 +164,27 @@ class Classes(Target):
 
     names: tuple[str, ...]
     kind: ClassVar[str] = "classes"
+    plural: ClassVar[str] = "several classes"
+    expected: ClassVar[str] = "a row of class probabilities that sum to 1"
 
     @property
     def outputs(self) -> int:
         return len(self.names)
+
+    @property
+    def titles(self) -> list[str]:
+        return [f"probability_{name}" for name in self.names]
+
+    @property
+    def label_meaning(self) -> str:
+        return f"one of {some(self.names, 10)}"
+
+    def are_valid(self, predictions: np.ndarray) -> bool:
+        return bool((predictions >= 0).all() and np.allclose(predictions.sum(1), 1, atol=0.01))
+
+    def named(self, labels: np.ndarray) -> np.ndarray:
+        are_numbers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,9}", name) for name in self.names)
+        return np.array(self.names, dtype=np.int64 if are_numbers else object)[labels]
 
     def link(self, logits: np.ndarray) -> np.ndarray:
         odds = np.exp(logits - logits.max(axis=-1, keepdims=True))

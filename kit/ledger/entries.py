@@ -64,7 +64,7 @@ def _layout_faults(content: bytes, record: BlendRecord, manifest: Manifest) -> l
         return []
     layout = SubmissionLayout.of(manifest)
     # Release 0.1, which recorded no runs, wrote the positive label as 1 whatever it was.
-    if layout.is_inverted and record.runs is None:
+    if layout.codec.is_inverted and record.runs is None:
         return ["its labels are inverted"]
     return [] if layout.could_have_written(content) else ["its file has an earlier layout"]
 

@@ -15,7 +15,7 @@ import kit
 from kit.core.console import log, progress
 from kit.core.failures import KitError
 from kit.core.metrics import rounded
-from kit.core.task import Binary, Classes, Graded, Target
+from kit.core.task import Target
 from kit.data.augmentation.augment import suitable_augmentations
 from kit.data.augmentation.more_pairs import TrainingSide
 from kit.data.pairs import Pairs
@@ -30,23 +30,13 @@ from kit.workspace.prepared import Prepared
 LARGE_TEST_SET = 100_000
 _TEST_PAIRS_AT_ONCE = 10_000
 _LIBRARIES = ("torch", "transformers", "accelerate", "scikit-learn", "numpy")
-_EXPECTED = {
-    Binary.kind: "one probability from 0 to 1",
-    Classes.kind: "a row of class probabilities that sum to 1",
-    Graded.kind: "one finite grade",
-}
-_VALID: dict[str, Callable[[np.ndarray], Any]] = {
-    Binary.kind: lambda values: ((values >= 0) & (values <= 1)).all(),
-    Classes.kind: lambda values: (values >= 0).all() and np.allclose(values.sum(1), 1, atol=0.01),
-    Graded.kind: lambda values: np.isfinite(values).all(),
-}
 
 
 def valid_predictions(values: Any, count: int, target: Target) -> np.ndarray:
     """What a model gave, as it is stored. A grade beyond the training range is moved to its end."""
     predictions = np.asarray(values, dtype=np.float64)
-    if predictions.shape != target.shape(count) or not _VALID[target.kind](predictions):
-        raise KitError(f"the model's predict did not give {_EXPECTED[target.kind]} for each pair")
+    if predictions.shape != target.shape(count) or not target.are_valid(predictions):
+        raise KitError(f"the model's predict did not give {target.expected} for each pair")
     return rounded(target.unscaled(target.scaled(predictions).clip(0, 1)))
 
 

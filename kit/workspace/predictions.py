@@ -1,42 +1,22 @@
 """Files of predictions. Rows are always joined by id."""
 
 import csv
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from kit.core.files import write_csv
-from kit.core.metrics import DECIMALS
-from kit.core.task import Binary, Classes, Graded, Target
+from kit.core.task import Binary, Target
 from kit.data.tables import ReadOptions, columns, read_table
+from kit.workspace.codecs import decimals, value_columns
 
 _BINARY = Binary()
 
 
-def value_columns(target: Target) -> list[columns.Column]:
-    if isinstance(target, Classes):
-        titles = [f"probability_{name}" for name in target.names]
-        return [replace(columns.PROBABILITY, role=title, names=(title,), title=title) for title in titles]
-    if isinstance(target, Graded):
-        return [columns.Column("grade", ("grade",), columns.parse_number, "a number")]
-    return [columns.PROBABILITY]
-
-
 def titled_predictions(values: np.ndarray, target: Target) -> dict[str, np.ndarray]:
     """By their title in files and frames: `probability`, `grade`, or `probability_NAME` for each class."""
-    titles = [column.role for column in value_columns(target)]
-    return dict(zip(titles, values.reshape(len(values), target.outputs).T, strict=True))
-
-
-def named_labels(labels: np.ndarray, target: Target) -> np.ndarray:
-    """As a user is shown them. A class goes by its name, since its position means nothing to them."""
-    if not isinstance(target, Classes):
-        return labels
-    are_numbers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,9}", name) for name in target.names)
-    return np.array(target.names, dtype=np.int64 if are_numbers else object)[labels]
+    return dict(zip(target.titles, values.reshape(len(values), target.outputs).T, strict=True))
 
 
 def write_probabilities(
@@ -48,7 +28,7 @@ def write_probabilities(
 ) -> None:
     cells: dict[str, Sequence[object]] = {"id": ids}
     for title, column in titled_predictions(values, target).items():
-        cells[title] = [f"{value:.{DECIMALS}f}" for value in column.tolist()]
+        cells[title] = decimals(column)
     if decided is not None:
         cells["prediction"] = decided.tolist()
     write_csv(path, list(cells), zip(*cells.values(), strict=True))

@@ -13,13 +13,12 @@ import numpy as np
 from kit.core.console import some
 from kit.core.failures import InputError, KitError
 from kit.core.metrics import DECIMALS
-from kit.core.task import Binary, Classes, Graded, Target
-from kit.data.reading.labels import check_grades, label_key
+from kit.core.task import Binary, Target
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
+from kit.workspace.codecs import ZERO_AND_ONE, Codec, codec_of, decimals, parse_prediction, says_no
 from kit.workspace.manifest import Manifest
 
 DEFAULT_HEADER = ("QuestionPairID", "Prediction")
-ZERO_AND_ONE = ("0", "1")
 # A stated 0 or 1 that is wrong would make a log loss infinite.
 _LEAST_PROBABILITY = 10.0**-DECIMALS
 _MOST_ROUNDING = 0.05
@@ -36,13 +35,9 @@ def row_numbers(count: int, first: int = 0) -> list[str]:
     return [str(row) for row in range(first, first + count)]
 
 
-def _says_no(label: str | None) -> bool:
-    return label is not None and columns.LABEL.accepts(label) and columns.parse_label(label) == 0
-
-
 def in_numbers(positive_label: str | None) -> tuple[str, ...]:
     """The kit's 0 and 1 as the competition's numbers: swapped if the positive label is its 0, or a word such as no."""
-    return ZERO_AND_ONE[::-1] if _says_no(positive_label) else ZERO_AND_ONE
+    return ZERO_AND_ONE[::-1] if says_no(positive_label) else ZERO_AND_ONE
 
 
 @dataclass(frozen=True)
@@ -57,7 +52,7 @@ class SubmissionLayout:
     id_position: int = 0
     separator: str = ","
     labels: tuple[str, ...] = ZERO_AND_ONE
-    holds_probabilities: bool = False
+    needs_scores: bool = False
     sample_ids: tuple[str, ...] = ()
     target: Target = field(default_factory=Binary)
     class_positions: tuple[int, ...] = ()
@@ -69,7 +64,7 @@ class SubmissionLayout:
             manifest.id_position,
             manifest.separator or ",",
             tuple(in_numbers(manifest.reading.positive_label) if manifest.labels is None else manifest.labels),
-            manifest.scored_by.needs_scores and not isinstance(manifest.task.target, Graded),
+            manifest.scored_by.needs_scores,
             tuple(manifest.sample_ids or ()),
             manifest.task.target,
             tuple(manifest.class_positions or ()),
@@ -89,7 +84,15 @@ class SubmissionLayout:
             holds_fractions = any(0 < value < 1 for value in table.parse("label"))
         except InputError as error:
             raise InputError(f"{error}. If these are classes or grades, run `prepare` first") from None
-        return cls(header, id_position, separator, holds_probabilities=holds_fractions), table.ids()
+        return cls(header, id_position, separator, needs_scores=holds_fractions), table.ids()
+
+    @property
+    def codec(self) -> Codec:
+        return codec_of(self.target, self.labels, self.needs_scores)
+
+    @property
+    def holds_probabilities(self) -> bool:
+        return self.codec.holds_probabilities
 
     @property
     def shown_header(self) -> str:
@@ -98,13 +101,9 @@ class SubmissionLayout:
     @property
     def cell_meaning(self) -> str:
         """What a row holds, in words."""
-        if isinstance(self.target, Graded):
-            return f"a grade from {self.target.low:g} to {self.target.high:g}"
         if self.class_positions:
             return "the probability of each class" if self.holds_probabilities else "1 for one class and 0 for the rest"
-        if self.holds_probabilities:
-            return f"the probability of {self.labels[0 if self.is_inverted else 1]}"
-        return " or ".join(sorted(self.labels))
+        return self.codec.meaning
 
     @property
     def id_title(self) -> str:
@@ -123,27 +122,14 @@ class SubmissionLayout:
     def _value_positions(self) -> tuple[int, ...]:
         return self.class_positions or (1 - self.id_position,)
 
-    @property
-    def is_inverted(self) -> bool:
-        """Whether the kit's positive label is the competition's 0, so that its probabilities are of the other one."""
-        return isinstance(self.target, Binary) and _says_no(self.labels[1])
-
     def own_ids(self, ids: Sequence[str]) -> list[str]:
         renamed = self.sample_ids and list(ids) == row_numbers(len(self.sample_ids))
         return list(self.sample_ids if renamed else ids)
 
-    def spell(self, labels: np.ndarray) -> list[str]:
-        """The kit's labels as a submission writes them."""
-        if isinstance(self.target, Graded):
-            return _decimals(labels)
-        return [self.labels[label] for label in labels.astype(int).tolist()]
-
     def content(self, ids: Sequence[str], predictions: np.ndarray, decided: np.ndarray) -> bytes:
         """The file, once it is known to hold one sound prediction for each id. `decided` are the chosen labels."""
         if self.holds_probabilities:
-            is_sound = (
-                predictions.shape == self.target.shape(len(ids)) and ((predictions >= 0) & (predictions <= 1)).all()
-            )
+            is_sound = predictions.shape == self.target.shape(len(ids)) and self.target.are_valid(predictions)
         else:
             allowed = np.isin(decided, range(len(self.labels))) if self.labels else np.isfinite(decided)
             is_sound = decided.shape == (len(ids),) and allowed.all()
@@ -163,10 +149,10 @@ class SubmissionLayout:
         if not self.holds_probabilities and self.class_positions:
             return [np.where(decided == label, "1", "0").tolist() for label in range(len(self.labels))]
         if not self.holds_probabilities:
-            return [self.spell(decided)]
-        shares = predictions.T if predictions.ndim == 2 else np.stack([1 - predictions, predictions])
-        stated = shares if self.class_positions else [shares[0 if self.is_inverted else 1]]
-        return [_decimals(np.clip(column, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)) for column in stated]
+            return [self.codec.spell(decided)]
+        shares = self.codec.to_shares(predictions).T
+        stated = shares if self.class_positions else [shares[0 if self.codec.is_inverted else 1]]
+        return [decimals(np.clip(column, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)) for column in stated]
 
     def could_have_written(self, content: bytes) -> bool:
         """Judged by the header and the first row, which is quick on any size."""
@@ -203,34 +189,15 @@ class SubmissionLayout:
             if not missing:
                 return table
         names = (self.value_title, *columns.PREDICTION.names, *columns.PROBABILITY.names)
-        expected = " or ".join(self.labels) if isinstance(self.target, Classes) else self.cell_meaning
-        if isinstance(self.target, Binary) and self.holds_probabilities:
-            expected = "a probability from 0 to 1"
-        value_column = replace(columns.PREDICTION, names=names, parse=self._parse, expected=expected)
+        value_column = replace(columns.PREDICTION, names=names, parse=self.codec.parse, expected=self.codec.expected)
         return read_table(path, (id_column, value_column), options, quiet=quiet)
 
     @property
     def _class_titles(self) -> Sequence[str]:
-        return self.value_titles if self.class_positions else self.labels * isinstance(self.target, Classes)
-
-    def _parse(self, cell: str) -> float:
-        """A binary task's own word for a label is NaN here, and `_binary_values` gives it its meaning."""
-        keys = [label_key(label) for label in self.labels]
-        if isinstance(self.target, Binary):
-            return (
-                float("nan") if label_key(cell) in keys and not columns.LABEL.accepts(cell) else _parse_prediction(cell)
-            )
-        return keys.index(label_key(cell)) if keys else columns.parse_number(cell)
+        return self.value_titles if self.class_positions else self.codec.class_titles
 
     def values(self, table: Table, ids: Sequence[str]) -> np.ndarray:
-        if "label" not in table:
-            values = self._class_values(table)
-        elif isinstance(self.target, Binary):
-            values = self._binary_values(table)
-        else:
-            values = self.target.as_predictions(np.array(table.parse("label"), dtype=self.target.label_type))
-        if isinstance(self.target, Graded):
-            check_grades(values, self.target, table.place)
+        values = self.codec.values(table) if "label" in table else self._class_values(table)
         return values[table.order_of(self.own_ids(ids), "test pairs")]
 
     def _class_values(self, table: Table) -> np.ndarray:
@@ -238,26 +205,13 @@ class SubmissionLayout:
         for label, title in enumerate(self._class_titles):
             for row, cell in enumerate(table.titled(title) or ()):
                 try:
-                    shares[row, label] = _parse_prediction(cell)
+                    shares[row, label] = parse_prediction(cell)
                 except ValueError:
                     raise table.error(row, f'{title} is "{cell[:80]}"; expected a probability from 0 to 1') from None
         sums = shares.sum(axis=1, keepdims=True)
         if len(wrong := np.flatnonzero(np.abs(sums - 1) > _MOST_ROUNDING)):
             raise table.error(wrong[0], f"the classes' probabilities add up to {sums[wrong[0], 0]:g}; expected 1")
-        return (shares / sums)[:, 1] if isinstance(self.target, Binary) else shares / sums
-
-    def _binary_values(self, table: Table) -> np.ndarray:
-        values, cells = np.array(table.parse("label"), dtype=np.float64), table["label"]
-        own = {label_key(label): value for value, label in enumerate(self.labels)}
-        meant = {cell: own.get(label_key(cell)) for cell in set(cells)}
-        if None not in meant.values():
-            return np.array([meant[cell] for cell in cells], dtype=np.float64)
-        # With labels such as 1 and 2, a file of 0 and 1 could mean either.
-        is_ambiguous = not self.holds_probabilities and len(own.keys() & set(ZERO_AND_ONE)) == 1
-        if np.isnan(values).any() or (np.isin(values, (0, 1)).all() and is_ambiguous):
-            row = next(row for row, cell in enumerate(cells) if meant[cell] is None)
-            raise table.error(row, f'{table.title("label")} is "{cells[row]}"; expected {" or ".join(self.labels)}')
-        return 1 - values if self.is_inverted else values
+        return self.codec.from_shares(shares / sums)
 
     def check(
         self, path: TableSource, ids: Sequence[str], options: ReadOptions | None = None, advice: str = ""
@@ -271,7 +225,7 @@ class SubmissionLayout:
         cells = [table["label"]] if "label" in table else [table.titled(title) or [] for title in self._class_titles]
         if self._holds_labels and not np.isin(values, (0, 1)).all():
             row, cell = next(
-                (row, cell) for column in cells for row, cell in enumerate(column) if 0 < _parse_prediction(cell) < 1
+                (row, cell) for column in cells for row, cell in enumerate(column) if 0 < parse_prediction(cell) < 1
             )
             title = table.title("label") if "label" in table else "a cell"
             raise table.error(
@@ -295,14 +249,3 @@ class SubmissionLayout:
         except (OSError, ValueError, csv.Error):
             return False
         return tuple(first) == self.header and all(len(row) == len(first) for row in rows)
-
-
-def _decimals(values: np.ndarray) -> list[str]:
-    return [f"{value:.{DECIMALS}f}" for value in values.tolist()]
-
-
-def _parse_prediction(cell: str) -> float:
-    try:
-        return columns.parse_probability(cell)
-    except ValueError:
-        return columns.parse_label(cell)

@@ -17,7 +17,7 @@ LAYOUTS = st.builds(
     header=st.sampled_from([("pair", "answer"), ("id", "is_duplicate")]),
     separator=st.sampled_from(",\t;"),
     labels=st.sampled_from([("0", "1"), ("1", "0"), ("1", "2"), ("-1", "1"), ("Yes", "No"), ("other", "نفسه")]),
-    holds_probabilities=st.booleans(),
+    needs_scores=st.booleans(),
 )
 
 
@@ -50,7 +50,7 @@ def test_class_columns_are_written_and_read_by_name(tmp_path, order, holds_proba
 
 
 def test_grades_keep_their_unit(tmp_path):
-    layout, grades = SubmissionLayout(labels=(), target=Graded(1, 5)), np.array([1.25, 4.0])
+    layout, grades = SubmissionLayout(labels=(), needs_scores=True, target=Graded(1, 5)), np.array([1.25, 4.0])
     (tmp_path / "s.csv").write_bytes(layout.content(["a", "b"], grades, grades))
     assert layout.check(tmp_path / "s.csv", ["b", "a"])[0].tolist() == [4.0, 1.25]
     (tmp_path / "s.csv").write_text("id,score\na,25\nb,80\n")
@@ -67,7 +67,7 @@ def test_a_workspace_whose_positive_label_is_0_answers_in_the_competitions_terms
 
 def test_unsound_answers_are_neither_written_nor_read(tmp_path):
     with pytest.raises(KitError, match="nothing was written"):
-        SubmissionLayout(holds_probabilities=True).content(["a"], np.array([np.nan]), np.array([0]))
+        SubmissionLayout(needs_scores=True).content(["a"], np.array([np.nan]), np.array([0]))
     (tmp_path / "s.csv").write_text("id,label\na,2\nb,0\n")
     with pytest.raises(InputError, match='line 3: label is "0"; expected 1 or 2'):
         SubmissionLayout(labels=("1", "2")).read(tmp_path / "s.csv", ["a", "b"])

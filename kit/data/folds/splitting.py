@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kit.core.failures import InputError
-from kit.core.task import Graded, Task
+from kit.core.task import Task
 from kit.data.folds.assignment import bounded_groups, column_groups, copies, joined_groups, pair_groups
 from kit.data.folds.links import FEWEST_TEST_PAIRS, LEAST_GAP, Links, numbered_questions, seen_in_other_folds
 from kit.data.pairs import Pairs
 
 # How many times larger or smaller than an even share a fold may be.
 _MOST_IMBALANCE = 2
-_GRADE_BINS = 10
 
 
 class Split(NamedTuple):
@@ -62,12 +61,7 @@ class Splitter:
 
     @cached_property
     def strata(self) -> np.ndarray:
-        """What each fold gets an equal share of: the labels, or ranges of grades."""
-        labels = self.train.labels
-        if not isinstance(self.task.target, Graded):
-            return labels
-        bins = max(1, min(_GRADE_BINS, len(labels) // self.count))
-        return np.argsort(np.argsort(labels, kind="stable")) * bins // len(labels)
+        return self.task.target.strata(self.train.labels, self.count)
 
     def _check_count(self) -> None:
         counts = np.bincount(self.strata)

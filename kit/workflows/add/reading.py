@@ -10,7 +10,7 @@ from kit.core.failures import InputError
 from kit.core.metrics import auc, chance_error_of_auc
 from kit.core.task import Binary, Classes, Graded
 from kit.data.folds.assignment import FOLD
-from kit.data.reading.labels import check_grades, label_key, match_classes
+from kit.data.reading.labels import label_key, match_classes
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
 from kit.workspace.prepared import Prepared
 from kit.workspace.submissions import SubmissionLayout
@@ -63,9 +63,8 @@ class _Grades(Reader):
 
     def values(self, tables: list[Table], orders: list[list[int]]) -> list[np.ndarray]:
         target, parts = self.prepared.task.target, []
-        assert isinstance(target, Graded)
         for table, order in zip(tables, orders, strict=True):
-            check_grades(grades := np.array(table.parse("probability")), target, table.place)
+            target.check_unit(grades := np.array(table.parse("probability")), table.place)
             parts.append(grades[order])
         if np.allclose(parts[0], self.prepared.train.labels):
             raise InputError(

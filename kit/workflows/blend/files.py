@@ -44,7 +44,7 @@ def blend_files(
     if method == "auto":
         method = "vote" if holds_labels.all() or options.top else "mean"
     if not prepared:
-        layout = replace(layout, holds_probabilities=method == "mean" and not holds_labels.all())
+        layout = replace(layout, needs_scores=method == "mean" and not holds_labels.all())
     probabilities, notes = _combine(columns, holds_labels, method, layout)
     predictions = target.decide(probabilities)
     members = [file.name if isinstance(file, Path) else file.name.replace(" ", "-") for file in files]

@@ -37,10 +37,10 @@ def not_plain(layout: SubmissionLayout) -> str:
 def _content(layout: SubmissionLayout, values: np.ndarray) -> tuple[str, str]:
     """What the file holds on the whole, and in its first row."""
     if layout.labels and not layout.holds_probabilities:
-        labels = layout.spell(layout.target.decide(values))
+        labels = layout.codec.spell(layout.target.decide(values))
         counts = [f"{count:,} of them {label}" for label, count in Counter(labels).most_common(_MOST_LABELS)]
         return ", ".join(counts), labels[0]
-    stated = (1 - values if layout.is_inverted else values).reshape(len(values), -1)
+    stated = (1 - values if layout.codec.is_inverted else values).reshape(len(values), -1)
     means = " / ".join(f"{mean:.3f}" for mean in stated.mean(0))
     return f"with a mean of {means}", " / ".join(f"{value:g}" for value in stated[0])
 

@@ -19,7 +19,7 @@ from kit.members.saved_models import SavedModels
 from kit.models.registry import MODELS, ModelEntry
 from kit.workspace.layout import Workspace, check_output
 from kit.workspace.new_pairs import read_pairs_to_predict
-from kit.workspace.predictions import named_labels, titled_predictions, write_probabilities
+from kit.workspace.predictions import titled_predictions, write_probabilities
 from kit.workspace.prepared import Prepared, is_prepared, load_prepared
 
 _PREVIEW_ROWS = 10
@@ -69,7 +69,7 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
         decided = task.target.decide(values)
     if prepared and options.submission:
         write_bytes(options.submission, prepared.layout.content(ids, values, decided))
-    named = named_labels(decided, task.target)
+    named = task.target.named(decided)
     if options.out:
         write_probabilities(options.out, ids, values, named, task.target)
     arrays = titled_predictions(values, task.target) | {"prediction": named}
