@@ -29,14 +29,13 @@ class FrozenCrossSettings(Settings):
     max_length: Count = setting(USUAL_LENGTH, "word pieces of both texts together; by default more for long texts")
     both_orders: bool = setting(False, "also read each pair with its texts swapped, in twice the time")
     inverse_penalty: Positive = setting(0.01, "scikit-learn's C: a larger value fits the training pairs more closely")
-    logit_weight: Positive = setting(10.0, "the weight of the checkpoint's few logits against its many states")
 
 
 class FrozenCross(ManagedModel):
     shares_test_pass = True
     fitted_settings = frozenset({"max_length"})
     settings_type = FrozenCrossSettings
-    search_space = {"inverse_penalty": Range(1e-4, 0.1, log=True), "logit_weight": Range(1.0, 100.0, log=True)}
+    search_space = {"inverse_penalty": Range(1e-4, 0.1, log=True)}
 
     @classmethod
     def serves(cls, task: Task) -> bool:
@@ -66,9 +65,7 @@ class FrozenCross(ManagedModel):
         self.task, settings, folder = context.task, self.settings, locate_checkpoint(self.settings.checkpoint)
         self._open(PairReader(folder, self.precision, self.runtime), EncoderLink.to(folder, pairs.first))
         features = self._features(pairs, self.reader)
-        emphasis = np.ones(features.shape[1], np.float32)
-        emphasis.reshape(1 + settings.both_orders, -1)[:, : self.reader.logits] = settings.logit_weight
-        self.learned = fit_regression(features, pairs.labels, self.task.target, settings.inverse_penalty, emphasis)
+        self.learned = fit_regression(features, pairs.labels, self.task.target, settings.inverse_penalty)
 
     def predict(self, pairs: Pairs) -> np.ndarray:
         if not len(pairs):

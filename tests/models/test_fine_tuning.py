@@ -225,7 +225,7 @@ def test_a_decoder_reads_a_separator_and_scores_a_pair_alike_in_any_batch(
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<end>")
     tokenizer.save_pretrained(tmp_path / "decoder")
     torch.manual_seed(0)
-    decoder_of(model_type, len(words), pad_token_id).save_pretrained(tmp_path / "decoder")
+    decoder_of(model_type, len(words) + 1, pad_token_id).save_pretrained(tmp_path / "decoder")
     check_checkpoint(str(tmp_path / "decoder"), toys.FOOD, 128)
     model = fitted(tmp_path / "decoder", layer_decay=0.9)
     first, second = model.tokenizer(toys.FOOD[:2], add_special_tokens=False)["input_ids"]

@@ -64,9 +64,9 @@ def test_the_first_features_are_the_logits_of_a_trained_head(checkpoint, tmp_pat
     teacher.fit(PAIRS, Context())
     teacher.save(tmp_path / "teacher")
     model = fitted(tmp_path / "teacher", tmp_path)
-    logits = model._features(PAIRS, model.reader)[:, : model.reader.logits]
+    logits = model._features(PAIRS, model.reader)
     assert 1 / (1 + np.exp(logits[:, 0] - logits[:, 1])) == pytest.approx(teacher.predict(PAIRS), abs=1e-5)
-    assert fitted(checkpoint, tmp_path).reader.logits == 0
+    assert len(model.learned["weights"]) == 2 + len(fitted(checkpoint, tmp_path).learned["weights"])
 
 
 def test_both_orders_give_a_symmetric_task_one_answer(checkpoint, tmp_path):

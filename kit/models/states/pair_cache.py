@@ -47,12 +47,6 @@ class PairReader:
     _known: dict[bytes, np.ndarray] = field(default_factory=dict)
     _loaded: set[Path] = field(default_factory=set)
 
-    @cached_property
-    def logits(self) -> int:
-        """How many of a pair's first features are the head's."""
-        config = loading.load_config(self.folder)
-        return config.num_labels if loading.has_trained_head(config) else 0
-
     def features(self, ids: Ragged, segments: Ragged) -> np.ndarray:
         """A row for each sequence. Lengths that another process reads are passed over at first, then waited for."""
         lengths, found = ids.lengths(), dict[int, np.ndarray]()
@@ -95,7 +89,8 @@ class PairReader:
         layers = output.get("hidden_states") or output.decoder_hidden_states
         token = -1 if loading.load_tokenizer(self.folder).cls_token is None else 0  # A decoder's last has seen all.
         parts = [layers[-1][:, token], layers[-2][:, token], layers[round((len(layers) - 1) * 2 / 3)].float().mean(1)]
-        read = torch.cat([part.float() for part in ([output.logits] if self.logits else []) + parts], 1).cpu().numpy()
+        logits = [output.logits] if "logits" in output else []
+        read = torch.cat([part.float() for part in logits + parts], 1).cpu().numpy()
         # 16 bits halve the cache, and lose nothing that 16-bit arithmetic has left.
         read = read if self.precision == "fp32" else read.astype(np.float16)
         if not np.isfinite(read).all():
