@@ -38,7 +38,7 @@ def runs_per_gpu(gpus: Sequence[str]) -> int:
 
 
 def with_capture_decided(runtime: Runtime, model: Any) -> Runtime:
-    is_wanted = runtime.capture == "on" and model.is_network
+    is_wanted = runtime.capture == "on"
     return replace(runtime, capture="on" if is_wanted and not model.obstacle_to_capture() else "off")
 
 

@@ -58,10 +58,8 @@ def _result(loop: FoldLoop) -> Result:
 
 def _train_pending(loop: FoldLoop) -> None:
     model: Any = loop.fitter.recipe.new_model(loop.runtime)
-    if loop.runtime.capture == "on":
-        obstacle = model.obstacle_to_capture() if model.is_network else "this model is not a network"
-        if obstacle and distributed.is_leader():
-            log.info(f"training eagerly, without capture: {obstacle}")
+    if loop.runtime.capture == "on" and (obstacle := model.obstacle_to_capture()) and distributed.is_leader():
+        log.info(f"training eagerly, without capture: {obstacle}")
     loop.runtime = runner.with_capture_decided(loop.runtime, model)
     gpus = pool.visible_gpus() if model.is_network and distributed.size() == 1 else []
     waiting = deque(loop.trained_together(loop.pending()))

@@ -113,7 +113,7 @@ def test_a_failed_capture_goes_on_in_a_new_worker_and_loses_no_epoch(toy, worker
 @pytest.mark.parametrize(
     ("model", "settings", "reason"),
     [
-        ("lexical", {"augment": "none"}, "not a network"),
+        ("lexical", {"augment": "none"}, "only a transformer"),
         ("cnn", CNN, "only a transformer"),
         ("minilm", {"gradient_accumulation": 2}, "gradient_accumulation"),
         ("minilm", {"optimizer": "adagrad"}, "adagrad"),
