@@ -9,11 +9,11 @@ import numpy as np
 
 from kit.blends.graph_check import GraphCheck
 from kit.blends.methods import averaging, crossfit, stacking, voting
-from kit.blends.methods.calibration import Calibration, RateEstimate, estimate_rate, rate_weights
+from kit.blends.methods.calibration import Calibration, RateEstimate, estimate_rate
 from kit.blends.methods.crossfit import METHODS, Blend, CrossFit, Fitting, Round
 from kit.blends.methods.fitted import FittedBlend
 from kit.blends.methods.inputs import BlendInputs, KnownRows, Seed
-from kit.blends.weighting import familiarity_weights
+from kit.blends.weighting import familiarity_weights, weighted_bootstrap
 from kit.core.bootstrap import Bootstrap
 from kit.features.siblings import siblings_share_folds
 from kit.members.member import SeedRuns
@@ -63,11 +63,7 @@ class MethodComparison:
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
-        labels = self.prepared.train.labels[self.rows]
-        weights = rate_weights(labels, self.rate)
-        if self.familiarity is not None:
-            weights = self.familiarity[self.rows] * (1 if weights is None else weights)
-        return self.prepared.bootstrap(self.rows, weights)
+        return weighted_bootstrap(self.prepared, self.rows, self.familiarity, self.rate)
 
     @cached_property
     def _best_members_score(self) -> float:

@@ -6,6 +6,8 @@ split matches a test file that is half new, and the user may have chosen the fol
 
 import numpy as np
 
+from kit.blends.methods.calibration import rate_weights
+from kit.core.bootstrap import Bootstrap
 from kit.data.text.steps import question_key
 from kit.workspace.prepared import Prepared
 
@@ -37,3 +39,13 @@ def familiarity_weights(prepared: Prepared) -> np.ndarray | None:
     wanted, found = (np.bincount(levels, minlength=_LEVELS) for levels in (tested, held_out))
     # The 1 keeps every row's weight above 0.
     return ((wanted + 1) / np.maximum(found, _FEWEST_ROWS))[held_out]
+
+
+def weighted_bootstrap(
+    prepared: Prepared, rows: np.ndarray, familiarity: np.ndarray | None, rate: float | None
+) -> Bootstrap:
+    """How blends are scored. `rate` is the test set's share of positives."""
+    weights = rate_weights(prepared.train.labels[rows], rate)
+    if familiarity is not None:
+        weights = familiarity[rows] * (1 if weights is None else weights)
+    return prepared.bootstrap(rows, weights)

@@ -37,10 +37,12 @@ class GraphShift:
         counts = [graph.as_first[ends], graph.as_second[ends], np.sort(degrees), order.places[chosen]]
         features, scores = np.column_stack([*counts, order.places[chosen].sum(1)]), np.zeros(len(chosen))
         # The pairs of one busy question stay together, or the trees would know them by its degree.
-        half = random.integers(2, size=len(graph.texts))[ends[np.arange(len(ends)), degrees.argmax(1)]] == 1
+        # One that most pairs have would leave no other half.
+        busiest = np.where(degrees > len(graph.ends) / 2, 0, degrees).argmax(1)
+        half = random.integers(2, size=len(graph.texts))[ends[np.arange(len(ends)), busiest]] == 1
+        if any(len(np.unique(is_new[seen])) < 2 for seen in (half, ~half)):
+            return None
         for seen in (half, ~half):
-            if len(np.unique(is_new[seen])) < 2:
-                return None
             forest = RandomForestClassifier(20, min_samples_leaf=20, max_leaf_nodes=32, random_state=0)
             shares = forest.fit(features[seen], is_new[seen]).predict_proba(features[~seen])[:, 1]
             scores[~seen] = shares / is_new[seen].mean()

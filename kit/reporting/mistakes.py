@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from kit.blends.methods.inputs import mean_of_known
+from kit.blends.methods.scales import scale_of
 from kit.blends.stored_predictions import StoredPredictions
 from kit.core.console import shortened
 from kit.core.metrics import rounded
@@ -20,6 +22,9 @@ REJECTED, CONTRADICTED = "rejected", "contradicted"
 WRONG, _FAR_OFF = 0.1, 0.25
 # A label is rejected when this share of the members, and at least two, are far off it.
 _NEARLY_ALL = 0.9
+# They must also score the pair unlike the others of its label, by so many robust standard deviations (Hampel's rule).
+_OUTLYING = 3 * 1.4826
+_GRADE_STEPS = 10
 _CONTEXT_CHARACTERS = 30
 
 
@@ -80,7 +85,24 @@ def _rejected(prepared: Prepared, members: list[HeldOut]) -> np.ndarray:
     for member in members:
         asked[member.rows] += 1
         against[_misses(prepared, member, _FAR_OFF)] += 1
-    return against >= np.maximum(2, _NEARLY_ALL * asked)
+    return (against >= np.maximum(2, _NEARLY_ALL * asked)) & _stands_out(prepared, members)
+
+
+def _stands_out(prepared: Prepared, members: list[HeldOut]) -> np.ndarray:
+    """A miss is no evidence where the members miss many pairs of that label, as they do a rare or a hard one."""
+    target, labels = prepared.task.target, prepared.train.labels
+    scale, stands_out = scale_of(target), np.zeros(len(labels), bool)
+    if not members:
+        return stands_out
+    truth = scale.truth(labels).reshape(len(labels), -1)
+    scores = mean_of_known(np.stack([scale.scores(member.probabilities) for member in members], axis=1))
+    own = scores.reshape(truth.shape)[np.arange(len(labels)), truth.argmax(1)]
+    alike = np.unique(np.rint(truth * _GRADE_STEPS), axis=0, return_inverse=True)[1].ravel()
+    for label in np.unique(alike[np.isfinite(own)]):
+        rows = np.flatnonzero((alike == label) & np.isfinite(own))
+        gaps = np.abs(own[rows] - np.median(own[rows]))
+        stands_out[rows] = gaps > _OUTLYING * np.median(gaps)
+    return stands_out
 
 
 def _worst_first(prepared: Prepared, held_out: HeldOut, members: list[HeldOut]) -> np.ndarray:
@@ -105,6 +127,13 @@ def _members_beside(stored: StoredPredictions, name: str) -> dict[str, HeldOut]:
     return {member: held_out for member, held_out in stored.members.items() if member in own}
 
 
+def _further(prepared: Prepared) -> list[str]:
+    """The context and the group, unless that is the first text."""
+    task, train = prepared.task, prepared.train
+    is_own = task.group and train.columns[task.group].tolist() != train.first
+    return [title for title in task.columns if title in task.context or (is_own and title == task.group)]
+
+
 def mistakes(stored: StoredPredictions, name: str) -> dict[str, list[Any]]:
     """The columns of a table that `train --extra` can read, ending with each member's prediction."""
     prepared, held_out, members = stored.prepared, stored.held_out(name), _members_beside(stored, name)
@@ -126,7 +155,7 @@ def mistakes(stored: StoredPredictions, name: str) -> dict[str, list[Any]]:
     }
     if "probability" not in WORDING[prepared.task.target.kind].shown:
         del table["probability"]
-    table |= {title: pairs.columns[title].tolist() for title in prepared.task.context if title not in table}
+    table |= {title: pairs.columns[title].tolist() for title in _further(prepared) if title not in table}
     # A member that is called `label` or `target` must not pass for that column when the file is read again.
     taken = (*table, *columns.FIRST.names, *columns.SECOND.names, *columns.LABEL.names, *columns.ID.names)
     for member, predicted in members.items():
@@ -140,5 +169,5 @@ def shown_cells(row: dict[str, Any], prepared: Prepared) -> dict[str, Any]:
     shown = {
         title: row[title] for title in ("id", "fold", "label", *WORDING[prepared.task.target.kind].shown, "suspect")
     }
-    context = [title for title in prepared.task.context if title not in shown]
+    context = [title for title in _further(prepared) if title not in shown]
     return shown | {title: shortened(" ".join(str(row[title]).split()), _CONTEXT_CHARACTERS) for title in context}

@@ -84,7 +84,9 @@ def _summary(stored: StoredPredictions, name: str, suspects: list[str]) -> list[
     shown = f"; these are the worst {_SHOWN}" if len(suspects) > _SHOWN else ""
     lines = [f"{name} gets {len(suspects):,} of {held_out:,} held-out pairs {wording.wrong}{shown}."]
     if rejected:
-        lines.append(f"{REJECTED}: nearly all members {wording.rejected} for {rejected:,} of them.")
+        lines.append(
+            f"{REJECTED}: for {rejected:,} of them nearly all members {wording.rejected}, far more than is usual."
+        )
     if in_all := int(contradicted(stored.prepared.train, stored.prepared.task).sum()):
         lines.append(f"{CONTRADICTED}: other labels rule out {in_all:,} training labels, {among:,} of them here.")
     return lines

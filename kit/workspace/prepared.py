@@ -17,6 +17,7 @@ from kit.core.metrics import Metric, Truth, scores_by, shown_metrics, usual_metr
 from kit.core.task import Binary, Classes, Task
 from kit.data.folds.assignment import column_groups, pair_groups, read_assignment
 from kit.data.folds.links import Links
+from kit.data.folds.units import resampling_units
 from kit.data.pairs import Pairs, rows_of
 from kit.data.reading.further_columns import FurtherColumns
 from kit.data.reading.labels import LabelHints, label_key
@@ -130,7 +131,7 @@ class Prepared:
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """The training pairs that are resampled together: by the group column, or else by shared questions."""
+        """The training pairs that belong together: by the group column, or else by shared questions."""
         return column_groups(self.train.columns[self.task.group]) if self.task.group else pair_groups(self.train)
 
     @cached_property
@@ -157,8 +158,12 @@ class Prepared:
             names = list(map(int, names)) if set(names) == {"0", "1"} else names
         return [names[label] for label in labels.tolist()] if names else labels.tolist()
 
+    @cached_property
+    def _units(self) -> np.ndarray:
+        return resampling_units(self.train, self.folds, self.groups if self.task.group else None)
+
     def bootstrap(self, rows: np.ndarray | slice = slice(None), weights: np.ndarray | None = None) -> Bootstrap:
-        return Bootstrap(self.metric, self.truth.take(rows).weighted(weights), self.groups[rows])
+        return Bootstrap(self.metric, self.truth.take(rows).weighted(weights), self._units[rows])
 
 
 def _current(workspace: Workspace, file: str) -> Path:

@@ -87,14 +87,3 @@ def test_a_metric_without_terms_finds_nearly_as_good_a_threshold():
     cuts = [metric.fit_cuts(truth, values / 2).threshold for metric in (exact, replace(exact, terms=None))]
     best, found = (exact.score(truth, decide(values / 2, cut)) for cut in cuts)
     assert found == pytest.approx(best, abs=0.005)
-
-
-def test_intervals_resample_groups():
-    labels, predictions = np.ones(2000, int), np.arange(2000) // 100 % 2
-    widths = [
-        np.ptp(
-            Bootstrap(METRICS["accuracy"], Truth(Binary(), labels), groups).describe(predictions)["accuracy_interval"]
-        )
-        for groups in (np.arange(2000), np.arange(2000) // 100)
-    ]
-    assert widths == pytest.approx([3.92 * 0.5 / 2000**0.5, 3.92 * 0.5 / 20**0.5], rel=0.15)

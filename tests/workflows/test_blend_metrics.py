@@ -1,5 +1,7 @@
 """Blending under each competition's own metric, and scores that stay true."""
 
+import re
+
 import numpy as np
 import pandas
 import pytest
@@ -9,6 +11,9 @@ from sklearn.metrics import log_loss
 from kit import api
 from kit.core.metrics import METRICS, Metric, Truth, sigmoid
 from kit.core.task import Binary
+from kit.workflows.blend.command import blend
+from kit.workflows.blend.options import BlendOptions
+from kit.workspace.layout import Workspace
 
 TEXT_METHODS = ("mean", "vote", "greedy", "stack")
 
@@ -131,3 +136,20 @@ def test_a_submission_speaks_in_the_competitions_labels_and_separator(here):
     api.prepare(folds=2, read=api.ReadOptions(positive_label="0"))
     api.train("lexical")
     assert api.blend(method="mean").path.read_text() == "same\tid\n1\tt0\n0\tt1\n1\tt2\n0\tt3\n"
+
+
+def test_pairs_with_one_first_text_are_blended_and_compared_with_one_standard_error(here):
+    chance = np.random.default_rng(0)
+    labels = chance.integers(2, size=900)
+    rows = [("the one rule", f"comment {row}", label) for row, label in enumerate(labels)]
+    toys.write_competition(here / "data", rows[:600], rows[600:])
+    api.prepare(folds=2, order="ordered")
+    for name in ("ada", "bo"):
+        toys.add_member(name, *np.split(sigmoid(chance.normal(2 * labels - 1)), [600]))
+    score, (low, high) = map(api.blend().metrics.get, ("accuracy", "accuracy_interval"))
+    assert high - low == pytest.approx(3.92 * (score * (1 - score) / 600) ** 0.5, rel=0.15)
+    for method in ("mean", "vote"):
+        api.blend(method=method, name=method)
+    options = BlendOptions(among=("mean", "vote"))
+    shown = blend(Workspace.at("."), toys.prepared(), options), api.runs("mean", "vote")
+    assert len({re.search(r"standard error ([\d.]+)", str(result))[1] for result in shown}) == 1

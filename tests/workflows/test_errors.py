@@ -6,6 +6,7 @@ import pytest
 import toys
 
 from kit import api
+from kit.core.metrics import sigmoid
 from kit.data.reading.pair_files import read_training_pairs
 
 # The first three contradict each other, and the fourth is a formula with a wrong label.
@@ -58,6 +59,35 @@ def test_labels_are_spelt_as_in_the_training_file(here, spellings):
     add_members(ada={3: 0.0, 4: 0.9})
     api.errors(out="errors.csv")
     assert [row["label"] for row in toys.read_csv("errors.csv")] == [spellings[1], spellings[0]]
+
+
+@pytest.mark.parametrize(("rate", "skill", "planted"), [(0.12, 0.6, 0), (0.02, 0.1, 0), (0.12, 4, 30), (0.5, 4, 200)])
+def test_a_label_is_suspect_only_where_the_members_know_the_others_of_its_kind(here, rate, skill, planted):
+    random = np.random.default_rng(0)
+    true = (random.random(2000) < rate).astype(int)
+    is_planted = np.arange(2000) < planted
+    toys.write_competition(
+        here / "data", [(f"سؤال {i}", f"آخر {i}", y) for i, y in enumerate(true ^ is_planted)], ROWS[:2]
+    )
+    api.prepare(folds=2, metric="f1")
+    seen = np.log(rate / (1 - rate)) + skill * (2 * true - 1) + random.normal(size=2000)
+    for name in ("ada", "bo"):
+        toys.add_member(name, sigmoid(seen + random.normal(0, 0.3, 2000)), [0.2, 0.7])
+    frame = api.errors("ada").to_frame()
+    suspects = is_planted[frame.id[frame.suspect == "rejected"]]
+    assert len(frame) > 25
+    assert suspects.sum() >= 0.9 * planted
+    assert (~suspects).sum() <= 8
+
+
+def test_the_table_has_the_group_column(here):
+    rows = [(*row, f"topic {number // 4}") for number, row in enumerate(ROWS)]
+    toys.write_competition(here / "data", ROWS, toys.easy_rows(2))
+    toys.write_csv(here / "data/train.csv", ("question1", "question2", "label", "topic"), rows)
+    api.prepare(folds=2, group_column="topic")
+    add_members(ada={9: 0.0})
+    result = api.errors()
+    assert result.to_frame().topic.tolist() == [result.rows[0]["topic"]] == ["topic 2"]
 
 
 def test_a_member_without_mistakes_gives_an_empty_frame(judged):

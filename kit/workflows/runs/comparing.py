@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from kit.blends.stored_predictions import StoredPredictions
-from kit.core.bootstrap import Bootstrap, describe_difference
+from kit.blends.weighting import familiarity_weights, weighted_bootstrap
+from kit.core.bootstrap import describe_difference
 from kit.core.failures import InputError
 from kit.members.member import load_member
 from kit.members.scores import SeedNoise, is_beyond_noise
@@ -19,12 +20,12 @@ def compare(stored: StoredPredictions, names: Sequence[str]) -> list[str]:
     if not len(shared := np.intersect1d(first.rows, second.rows)):
         raise InputError(f"{names[0]} and {names[1]} have no fold in common, so they cannot be compared")
     decided = first.predictions[shared], second.predictions[shared]
-    # A few large groups can make the error look smaller than that of independent pairs, so the larger one counts.
-    differences = [
-        bootstrap.difference(first.probabilities[shared], second.probabilities[shared], decided)
-        for bootstrap in (prepared.bootstrap(shared), Bootstrap(prepared.metric, prepared.truth.take(shared), shared))
-    ]
-    gap, error = max(differences, key=lambda difference: difference[1])
+    bootstrap = prepared.bootstrap(shared)
+    if all(name in stored.blends for name in names):
+        rate, other_rate = (stored.blends[name].positive_rate for name in names)
+        rate = rate if rate == other_rate else None
+        bootstrap = weighted_bootstrap(prepared, shared, familiarity_weights(prepared), rate)
+    gap, error = bootstrap.difference(first.probabilities[shared], second.probabilities[shared], decided)
     direction = "" if prepared.metric.higher_is_better else " (lower is better)"
     scope = f"{prepared.metric}{direction} on {len(shared):,} shared rows"
     difference = f"{scope}, {names[0]} minus {names[1]}: {gap:+.4f} (paired standard error {error:.4f})"
