@@ -6,7 +6,8 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from operator import length_hint
+from typing import Any, TypeVar
 from weakref import WeakSet
 
 from kit.core.hints import as_python
@@ -14,6 +15,7 @@ from kit.core.hints import as_python
 # A terminal would obey these. Line feeds and tabs are harmless.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _BARS: WeakSet[Any] = WeakSet()
+Item = TypeVar("Item")
 
 
 def printable(text: str) -> str:
@@ -97,6 +99,14 @@ def progress(label: str, total: float | None, *, done: int = 0, hidden: bool = F
     bar = _bar(desc=label, total=total, initial=done, hidden=hidden, delay=0.2, mininterval=0.2)
     _BARS.add(bar)
     return bar
+
+
+def in_progress(label: str, items: Iterable[Item], total: int | None = None) -> Iterator[Item]:
+    """The items, with a bar while a loop over them lasts."""
+    with progress(label, length_hint(items) if total is None else total) as bar:
+        for item in items:
+            yield item
+            bar.update()
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file, save
 
+from kit.core.console import in_progress
 from kit.core.files import write_bytes
 from kit.core.memo import Memo
 from kit.core.settings import Count, Positive, setting
@@ -56,7 +57,7 @@ class SentenceEncoder:
 
     def _read(self, new: list[str]) -> Iterator[tuple[str, np.ndarray]]:
         pieces, device = tokenise({"text": new}, self._pieces)["ids"], process_state().device
-        for rows in sorted_batches(pieces.lengths(), 2048):
+        for rows in in_progress("encoding questions", sorted_batches(pieces.lengths(), 2048)):
             ids, mask = (torch.from_numpy(array).to(device) for array in pieces.padded(rows))
             with inferring(device):
                 means = masked_mean(self.network(input_ids=ids, attention_mask=mask.long())[0], mask)

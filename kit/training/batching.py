@@ -7,6 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
+from kit.core.console import progress
+
 Batch = dict[str, torch.Tensor]
 _BATCHES_PER_POOL = 50
 # With its short last batch, an epoch then has at most eight shapes.
@@ -94,13 +96,23 @@ def tokenise(texts: Mapping[str, list[str]], encode: Callable[..., Mapping[str, 
     import datasets
     from datasets.utils import are_progress_bars_disabled
 
-    was_quiet = are_progress_bars_disabled()
+    was_quiet, dataset = are_progress_bars_disabled(), datasets.Dataset.from_dict(dict(texts))
+
+    def counted(*columns: list[str]) -> Mapping[str, Any]:
+        bar.update(len(columns[0]))
+        return encode(*columns)
+
     datasets.disable_progress_bars()
     try:
-        # The fingerprint is given because hashing a tokenizer takes longer than using it.
-        encoded = datasets.Dataset.from_dict(dict(texts)).map(
-            encode, batched=True, input_columns=list(texts), remove_columns=list(texts), new_fingerprint="tokenised"
-        )
+        with progress("tokenising", len(dataset)) as bar:
+            # The fingerprint is given because hashing a tokenizer takes longer than using it.
+            encoded = dataset.map(
+                counted,
+                batched=True,
+                input_columns=list(texts),
+                remove_columns=list(texts),
+                new_fingerprint="tokenised",
+            )
     finally:
         if not was_quiet:
             datasets.enable_progress_bars()

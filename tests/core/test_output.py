@@ -1,5 +1,6 @@
 """What reaches a terminal, a pipe or a notebook."""
 
+import itertools
 import logging
 import os
 import subprocess
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 import kit
 from kit import api
 from kit.__main__ import main
-from kit.core.console import countdown, log, printable, progress
+from kit.core.console import countdown, in_progress, log, printable, progress
 
 
 @pytest.fixture
@@ -104,3 +105,12 @@ def test_a_log_gets_the_messages_and_no_frame_of_a_bar(capsys):
         bar.refresh()
         log.info("half done")
     assert capsys.readouterr() == ("", "half done\n")
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_a_slow_loop_shows_how_far_it_is_on_a_terminal_alone(capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    monkeypatch.setattr("tqdm.std.time", itertools.count().__next__)
+    assert list(in_progress("encoding", "abc")) == ["a", "b", "c"]
+    written = capsys.readouterr().err
+    assert ("2/3" in written) if is_terminal else not written

@@ -11,6 +11,7 @@ import torch
 from safetensors.numpy import load
 from torch import nn
 
+from kit.core.console import in_progress
 from kit.core.memo import Memo
 from kit.models.base.network import label_batch
 from kit.models.blocks.layers import bidirectional
@@ -60,7 +61,7 @@ class Whitened:
 
     def states(self, questions: Sequence[Words]) -> list[np.ndarray]:
         results: list[np.ndarray] = []
-        for start in range(0, len(questions), 2000):
+        for start in in_progress("encoding questions", range(0, len(questions), 2000)):
             parts = self.source.states(questions[start : start + 2000])
             turned = ((np.concatenate(parts).transpose(1, 0, 2) - self.mean) @ self.rotation).transpose(1, 0, 2)
             results += np.split(np.ascontiguousarray(turned), np.cumsum([len(part) for part in parts[:-1]], dtype=int))
@@ -109,7 +110,7 @@ class RandLstm:
     def _read(self, new: list[tuple[str, ...]]) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
         device = process_state().device
         self.network.to(device)
-        for rows in sorted_batches(np.array([len(words) for words in new]), 2048):
+        for rows in in_progress("encoding questions", sorted_batches(np.array([len(words) for words in new]), 2048)):
             batch = pad_states(self.source.states([new[row] for row in rows]))
             # ELMo's layers weigh equally here: a learned mix would rerun this encoder at every step.
             with inferring(device):
