@@ -2,6 +2,8 @@ PYTHON ?= python3
 BUDGET ?= 2m
 WORKSPACE ?= $(if $(DATA),.,sample-workspace)
 BIN := .venv/bin
+# The commands that `prepare` offers must run without the environment being activated.
+export KIT_PYTHON := $(BIN)/python
 
 .PHONY: run test lint
 

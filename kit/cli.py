@@ -6,12 +6,14 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from contextvars import copy_context
 from dataclasses import fields
 from typing import Any, NoReturn
 
 import kit
 from kit.api import KitError, ReadOptions, Result, TimeLimitReached
 from kit.core.console import is_watched, log, printable
+from kit.core.hints import IN_SHELL
 from kit.core.settings import parse_assignments
 from kit.training import distributed
 
@@ -66,14 +68,18 @@ class Parser(argparse.ArgumentParser):
     def add_no_weights(self) -> None:
         self.add_argument("--no-weights", dest="weights", action="store_false", help="keep predictions only")
 
-    def add_reading(self, *roles: str) -> None:
+    def add_reading(self, *roles: str, joins: bool = False) -> None:
         group = self.add_argument_group("reading tables (worked out from the file when not given)")
         group.add_argument("--encoding", help="such as cp1256; it does not apply to Unicode files")
         group.add_argument("--separator", help="one character, or tab")
         group.add_argument("--quoting", help="csv, backslash, or none if quotes are ordinary text")
         group.add_argument("--sheet", help="a workbook's sheet")
         for role in roles:
-            group.add_argument(f"--{role}-column", metavar="NAME", help=f"the header of the {role} column")
+            several = {"nargs": "+", "action": "extend"} if role in ("first", "second") and joins else {}
+            about = f"the header of the {role} column" + "; several are joined" * bool(several)
+            group.add_argument(f"--{role}-column", metavar="NAME", help=about, **several)  # type: ignore[arg-type]
+        if joins:
+            self.several("--lookup", "KEY=FILE", "read the texts of the column KEY from a table of their own")
         if "first" in roles and "label" in roles:
             group.add_argument("--positive-label", metavar="TEXT", help="the label that means 1")
 
@@ -88,7 +94,7 @@ class Parser(argparse.ArgumentParser):
                 arguments["read"] = ReadOptions(**reading)
             if "settings" in arguments:
                 arguments["settings"] = parse_assignments(arguments["settings"])
-            result = function(**arguments)
+            result = copy_context().run(_in_shell, function, arguments)
         except KitError as error:
             _fail(str(error), error.exit_status)
         except OSError as error:
@@ -100,6 +106,11 @@ class Parser(argparse.ArgumentParser):
             show(str(result))
         distributed.leave()
         sys.exit(0)
+
+
+def _in_shell(function: Callable[..., Result], arguments: dict[str, Any]) -> Result:
+    IN_SHELL.set(True)
+    return function(**arguments)
 
 
 def show(text: str) -> None:

@@ -28,7 +28,7 @@ def main() -> None:
     parser.several("--checkpoint", "DIR", "where to look for a pretrained encoder that has moved")
     parser.switch("--any-script", "the pairs may be in other letters than the training pairs")
     parser.add_from()
-    parser.add_reading("first", "second", "label", "id")
+    parser.add_reading("first", "second", "label", "id", joins=True)
     parser.run(_predict_into_files)
 
 

@@ -9,7 +9,7 @@ def main() -> None:
     parser.add_data()
     parser.add_argument("--train", metavar="F", help="the training pairs")
     parser.add_argument("--test", metavar="F", help="the test pairs")
-    parser.add_argument("--sample-submission", metavar="F", help="gives the submission's layout")
+    parser.add_argument("--sample-submission", metavar="F", help="gives the submission's layout; or none")
     parser.switch("--download", "fetch NSURL-2019 Task 8 into data/")
     parser.switch("--sample", "use the bundled, model-written sample")
     parser.add_argument("--folds", type=int, metavar="N", help="default: 5")
@@ -30,7 +30,8 @@ def main() -> None:
     parser.add_from()
     parser.several("--label-column", "NAME", "the header of the label column, or of one column for each class")
     parser.add_argument("--positive-label", metavar="TEXT", help="which of two labels means 1")
-    parser.add_reading("first", "second", "id")
+    parser.several("--unlabelled", "TEXT", "what stands for no label, such as -1; or none")
+    parser.add_reading("first", "second", "id", joins=True)
     parser.run(api.prepare)
 
 

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import random
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -96,6 +97,11 @@ def snapshot(folder):
     return {
         path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and ".locks" not in path.parts
     }
+
+
+def offered(message):
+    """The arguments of each command that a question ends with, the likeliest first."""
+    return [shlex.split(line)[3:] for line in message.splitlines()[::-1] if line.startswith("python -m kit.prepare")]
 
 
 def flags(settings):

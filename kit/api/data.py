@@ -1,5 +1,6 @@
 """Bringing data and outside predictions into a workspace."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from kit.api.arguments import (
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import pandas
 
 Tabular: TypeAlias = "Place | pandas.DataFrame"
+LookupTables: TypeAlias = "Mapping[str, Tabular | Sequence[Tabular]] | Names"
 
 
 def _optional_table(value: "Tabular | None", name: str) -> TableSource | None:
@@ -30,6 +32,15 @@ def _optional_table(value: "Tabular | None", name: str) -> TableSource | None:
 
 def _titles(names: Names | None) -> list[str] | None:
     return None if names is None else [title for title in as_names(names) if title != "none"]
+
+
+def _flags(keywords: dict[str, object]) -> dict[str, object]:
+    """Those that were given, with each DataFrame under its keyword's name."""
+    named = {name: as_table(one, name) if hasattr(one, "iloc") else one for name, one in keywords.items()}
+    lists = {
+        name: list(one) if hasattr(one, "__iter__") and not isinstance(one, str) else one for name, one in named.items()
+    }
+    return {name: one for name, one in lists.items() if one is not None and one is not False and one != []}
 
 
 @with_verbosity
@@ -50,6 +61,7 @@ def prepare(
     context_column: Names | None = None,
     group_column: str | None = None,
     feature_column: Names | None = None,
+    lookup: LookupTables = (),
     any_script: bool = False,
     seed: int | None = None,
     force: bool = False,
@@ -60,6 +72,8 @@ def prepare(
     workspace: Place = ".",
 ) -> Result:
     """Check and describe the data, and fix the task, the folds and the metric. What is None stays as it is."""
+    said = dict(locals())
+    from kit.data.reading.lookups import as_lookups
     from kit.models.registry import BASELINE
     from kit.workflows.prepare.command import prepare
     from kit.workflows.prepare.earlier_work import adopt_opened, opened_workspaces
@@ -69,6 +83,7 @@ def prepare(
 
     opened = Workspace.at(workspace)
     named = (_optional_table(train, "train"), _optional_table(test, "test"))
+    ignores_sample = isinstance(sample_submission, str) and sample_submission == "none"
     with opened_workspaces(opened, as_paths(from_)) as adopted:
         options = PrepareOptions(
             folds=optional_number(folds),
@@ -84,7 +99,10 @@ def prepare(
             seed=optional_number(seed),
             force=force,
             options=read,
-            sample_submission=_optional_table(sample_submission, "sample_submission"),
+            sample_submission=None if ignores_sample else _optional_table(sample_submission, "sample_submission"),
+            ignores_sample=ignores_sample,
+            lookup=as_lookups(lookup),
+            said=_flags(said | {"lookup": as_lookups(lookup), "read": None, "workspace": None} | read.given()),
             adopted=adopted,
         )
         files = choose_files(opened, optional_path(data), *named, download=download, sample=sample)

@@ -16,7 +16,7 @@ from kit.api.arguments import (
     with_earlier_work,
     with_verbosity,
 )
-from kit.api.data import Tabular
+from kit.api.data import LookupTables, Tabular
 from kit.core.failures import InputError
 from kit.core.long_results import PairsResult
 from kit.data.tables import ReadOptions, as_table
@@ -59,6 +59,7 @@ def predict(
     model: OwnModels = None,
     checkpoint: Places = (),
     any_script: bool = False,
+    lookup: LookupTables = (),
     read: ReadOptions = GUESS,
     from_: Places = (),
     quiet: bool = False,
@@ -70,6 +71,7 @@ def predict(
     `to_frame()` and `out` have the ids, the probabilities or grades, and the decided labels.
     `submission` gets the competition's layout.
     """
+    from kit.data.reading.lookups import as_lookups
     from kit.workflows.predict.command import PredictOptions, predict
     from kit.workflows.prepare.earlier_work import workspace_to_read
 
@@ -84,6 +86,7 @@ def predict(
         own_models=as_own_models(model),
         checkpoint_folders=as_paths(checkpoint),
         any_script=any_script,
+        lookup=as_lookups(lookup),
         read=read,
     )
     with workspace_to_read(as_path(workspace), as_paths(from_), blend) as opened:

@@ -171,4 +171,21 @@ def hash_files(*paths: Path) -> str:
 
 def hash_values(value: object) -> str:
     """The sha256 of a value's canonical JSON. Stored in workspaces, so it must never change."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    digest = hashlib.sha256()
+    for piece in _json_pieces(value):
+        digest.update(piece.encode())
+    return digest.hexdigest()
+
+
+def _json_pieces(value: object) -> Iterator[str]:
+    """A list goes in pieces, since it may hold one long text many times."""
+    dump = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+    if not isinstance(value, list):
+        yield dump(value)
+        return
+    yield "["
+    step = 1 if len(value) < 10 else 100
+    for start in range(0, len(value), step):
+        yield "," * bool(start)
+        yield from _json_pieces(value[start]) if step == 1 else [dump(value[start : start + step])[1:-1]]
+    yield "]"

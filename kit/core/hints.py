@@ -1,14 +1,17 @@
-"""Messages name commands and flags. For a notebook, this rewrites them as calls and keywords of `kit.api`."""
+"""Messages name commands and flags. For Python, this writes them as calls and keywords of `kit.api`."""
 
 import inspect
+import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import fields
 from typing import Any
 
 _Parameters = Mapping[str, inspect.Parameter]
 _FUNCTIONS: dict[str, _Parameters] = {}
+IN_SHELL = ContextVar("whether a command of the kit called its function", default=False)
 _HINT = re.compile(
     r"(?<=Next: )python -m kit\.(?P<next>.+)|`(?:python -m kit\.)?(?P<quoted>[^`\n]+)`"
     r"|(?<![^\s(])(?P<flag>--[a-z][a-z-]*)(?![\w./-]*[\w/])"
@@ -24,6 +27,48 @@ def register(function: Callable[..., Any]) -> None:
 def as_python(text: str) -> str:
     """Whatever is no command or flag of the kit stays as it is."""
     return _HINT.sub(_rewritten, text)
+
+
+def for_caller(text: str) -> str:
+    return text if IN_SHELL.get() else as_python(text)
+
+
+def as_flags(keywords: Mapping[str, object]) -> str:
+    """Keywords of `kit.api` as a shell reads them."""
+    words = []
+    for name, value in keywords.items():
+        flag = f"--{name.rstrip('_').replace('_', '-')}"
+        values = [] if value is True else list(map(str, value if isinstance(value, list | tuple) else [value]))
+        # After a space, a value such as -x would be taken for a flag.
+        are_flags = any(one.startswith("-") and not _NUMBER.fullmatch(one) for one in values)
+        words += [f"{flag}={one}" for one in values] if are_flags else [flag, *values]
+    return shlex.join(words)
+
+
+def as_command(command: str, keywords: Mapping[str, object]) -> str:
+    """What the caller can run as it stands: a shell command, or a call."""
+    if IN_SHELL.get():  # `make` does not activate its environment, and names that Python.
+        return f"{os.environ.get('KIT_PYTHON', 'python')} -m kit.{command} {as_flags(keywords)}"
+    literals = {name: _literal(value) for name, value in keywords.items()}
+    return f"api.{command}({_keywords(literals, _FUNCTIONS[command])})"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, list | tuple) and hasattr(value[0], "source"):  # The tables of --lookup.
+        tables = {one.key: _literal([other.source for other in value if other.key == one.key]) for one in value}
+        return f"{{{', '.join(f'{key!r}: {table}' for key, table in tables.items())}}}"
+    if isinstance(value, list | tuple):
+        return _literal(value[0]) if len(value) == 1 else f"[{', '.join(map(_literal, value))}]"
+    if isinstance(value, os.PathLike | str | int):
+        return repr(os.fspath(value) if isinstance(value, os.PathLike) else value)
+    return str(getattr(value, "variable", None) or getattr(value, "__name__", None) or repr(str(value)))
+
+
+def _keywords(literals: Mapping[str, str], parameters: _Parameters) -> str:
+    given = [f"{name}={value}" for name, value in literals.items() if name in parameters]
+    if reading := [f"{name}={value}" for name, value in literals.items() if name not in parameters]:
+        given.append(f"read=api.ReadOptions({', '.join(reading)})")
+    return ", ".join(given)
 
 
 def _rewritten(hint: re.Match[str]) -> str:
@@ -59,10 +104,8 @@ def _arguments(words: Sequence[str], parameters: _Parameters) -> str:
         else:
             values.append(word)
     keywords = dict(_keyword(flag, values, parameters) for flag, values in flags.items())
-    given = [*map(repr, positional), *(f"{name}={value!r}" for name, value in keywords.items() if name in parameters)]
-    if reading := [f"{name}={value!r}" for name, value in keywords.items() if name not in parameters]:
-        given.append(f"read=api.ReadOptions({', '.join(reading)})")
-    return ", ".join(given)
+    literals = {name: repr(value) for name, value in keywords.items()}
+    return ", ".join(filter(None, [*map(repr, positional), _keywords(literals, parameters)]))
 
 
 def _keyword(flag: str, words: Sequence[str], parameters: _Parameters) -> tuple[str, object]:

@@ -15,9 +15,9 @@ from kit.core.files import clear_abandoned, read_json, real_path
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-# Records are written in FORMAT. Only the manifest of a task with classes or grades has NEWEST_FORMAT, which makes
-# earlier releases refuse the whole workspace.
-FORMAT, NEWEST_FORMAT = 1, 2
+# Records are written in FORMAT. Only the manifest has a higher one, where releases that would misread the workspace
+# must refuse it.
+FORMAT, NEWEST_FORMAT = 1, 3
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,99}")
 # Only the kit's own commands put anything in these places.
 RECORDS = ("prepared", "folds", "extras", "embeddings", "blends", "studies", "ledger.csv", "countries.csv")

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from kit.core.metrics import Metric, find_metric, usual_metrics
 from kit.core.task import Task
 from kit.data.tables import ReadOptions
-from kit.workspace.layout import NEWEST_FORMAT
+from kit.workspace.layout import FORMAT, NEWEST_FORMAT
 from kit.workspace.records import Record
 
 SAMPLE_NOTICE = (
@@ -14,6 +14,7 @@ SAMPLE_NOTICE = (
     "For the real data run `python -m kit.prepare --download` in another workspace, or give its folder to --data."
 )
 _REQUIRED = ("hashes", "split", "metric", "header", "id_position")
+_METRICS_OF_FORMAT_2 = ("accuracy", "f1", "macro_f1", "logloss", "auc", "pearson", "spearman", "rmse")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,8 @@ class Manifest(Record):
     any_script: bool = False
     has_test_ids: bool = True
     has_train_ids: bool | None = None
+    ignores_sample: bool | None = None  # whether the sample submission beside them is passed over
+    lookup_keys: list[str] | None = None  # the columns whose texts are in the `sources` with that key
 
     @classmethod
     def upgraded(cls, raw: dict[str, Any]) -> dict[str, Any]:
@@ -76,6 +79,22 @@ class Manifest(Record):
     def reading(self) -> ReadOptions:
         """How the competition's files were read."""
         return ReadOptions(**self.read_options)
+
+    @property
+    def least_format(self) -> int:
+        """Releases that would misread the workspace refuse its format, and the others go on reading it."""
+        reading = self.reading
+        is_joined = any(len(reading.names_for(role)) > 1 for role in ("first", "second"))
+        is_read_anew = is_joined or self.lookup_keys or reading.unlabelled or reading.id_column == "none"
+        if is_read_anew or self.metric not in _METRICS_OF_FORMAT_2:
+            return NEWEST_FORMAT
+        return FORMAT if self.task.target == Task().target else 2
+
+    @property
+    def known_labels(self) -> list[str]:
+        """The labels, or the lowest and the highest grade."""
+        target = (self.stored_task or {}).get("target", {})
+        return [*(self.labels or ()), *(str(target[end]) for end in ("low", "high") if end in target)]
 
     @property
     def data_hashes(self) -> dict[str, str]:

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,14 +11,18 @@ from kit.core.console import log, some
 from kit.core.failures import InputError
 from kit.core.task import Classes, Graded, Target, Task
 from kit.data.pairs import Pairs
-from kit.data.reading.further_columns import require
+from kit.data.reading.further_columns import require, unlike_training
 from kit.data.reading.labels import PLACEHOLDERS, LabelColumn, check_grades, is_blank, is_number, label_key
+from kit.data.reading.lookups import Lookup, Lookups
 from kit.data.reading.pair_files import label_cells, label_columns
-from kit.data.reading.pair_ids import id_column, read_ids
-from kit.data.tables import Column, ReadOptions, Table, TableSource, columns, read_table
+from kit.data.reading.pair_ids import id_columns, read_ids
+from kit.data.reading.sides import read_sides
+from kit.data.tables import Column, ReadOptions, Table, TableSource, columns
 from kit.data.text.alphabets import check_same_script
 from kit.data.text.garbled import sound_questions
+from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared, further_columns
+from kit.workspace.sources import remembered_lookups
 
 _HIDDEN_LABEL = re.compile(r"-\d+|none|unk(nown)?")
 
@@ -29,15 +34,21 @@ def read_pairs_to_predict(
     task: Task | None = None,
     *,
     any_script: bool = False,
+    lookup: Sequence[Lookup] = (),
+    workspace: Workspace | None = None,
 ) -> tuple[list[str], Pairs]:
     """The ids and the pairs, with their labels if the file gives them all. It must have the columns of `task`."""
     task = task or (prepared.task if prepared else Task())
     id_name = prepared.layout.id_title if prepared else None
     table, pairs, column = _read(
-        source, read, prepared, task, id_name=id_name or "", needs_labels=bool(read.label_column)
+        source, read, prepared, task, workspace, lookup, id_name=id_name or "", needs_labels=bool(read.label_column)
     )
     require(source, list(pairs.columns), "context", task.context)
     require(source, list(pairs.columns), "feature", task.features)
+    trained = prepared.train.columns if prepared else {}
+    for title in [title for title in (*task.context, *task.features) if title in trained]:
+        if fault := unlike_training(trained[title], pairs.columns[title], source, title):
+            raise InputError(f"{fault}. Fill it as the training file does, or use runs that were made without it")
     if prepared and not any_script and not prepared.manifest.any_script:
         check_same_script(prepared.train, pairs, "the training pairs", str(source))
     if column:
@@ -58,9 +69,11 @@ def read_pairs_to_predict(
     return read_ids(table, prepared.layout.own_ids(prepared.test_ids) if prepared else ()), pairs
 
 
-def read_extra_pairs(source: TableSource, read: ReadOptions, prepared: Prepared) -> Pairs:
+def read_extra_pairs(
+    source: TableSource, read: ReadOptions, prepared: Prepared, workspace: Workspace | None = None
+) -> Pairs:
     """Labelled pairs, which may all have one label and may lack the task's columns."""
-    table, pairs, column = _read(source, read, prepared, prepared.task, id_name=None, needs_labels=True)
+    table, pairs, column = _read(source, read, prepared, prepared.task, workspace, (), id_name=None, needs_labels=True)
     if column is None:
         raise InputError(f"{source} has no column for label; found {some(table.header, 10)}")
     return _labelled(pairs, column, prepared.task.target, *_codes(column, read, prepared, prepared.task.target))
@@ -71,6 +84,8 @@ def _read(
     given: ReadOptions,
     prepared: Prepared | None,
     task: Task,
+    workspace: Workspace | None,
+    lookup: Sequence[Lookup],
     *,
     id_name: str | None,
     needs_labels: bool,
@@ -78,26 +93,32 @@ def _read(
     """Tries both the options that `prepare` stored and the given ones, so that no flag has to be repeated."""
     stored = prepared.read_options if prepared else ReadOptions()
     further = further_columns(task)
-    chosen = {name: value for name, value in asdict(given).items() if value is not None}
+    if prepared and id_name is not None and "id_column" in prepared.manifest.inferred_options:
+        id_name, stored = stored.column_for("id"), replace(stored, id_column=None)
     named_label = (
         () if (stored.column_for("label") or "").isdecimal() else stored.class_columns or [stored.label_column]
     )
     label = stored.label_column if needs_labels and not named_label else None
-    as_prepared = replace(replace(stored, label_column=label, encoding=None), **chosen)
+    as_prepared = replace(replace(stored, label_column=label, encoding=None), **given.given())
     # Stored column names are tried first. Stored column numbers come last, since they fit any file.
-    by_header = stored.first_column is not None and not stored.first_column.isdecimal()
-    faults = []
+    by_header = not all(map(str.isdecimal, stored.names_for("first")))
+    faults, keys = [], (prepared.manifest.lookup_keys if prepared else None) or ()
     for options in dict.fromkeys([as_prepared, given] if by_header else [given, as_prepared]):
         labels = label_columns(options, [str(title) for title in named_label if title], required=needs_labels)
-        ids: list[Column] = [] if id_name is None else [id_column(options, id_name)]
+        ids: list[Column] = [] if id_name is None else id_columns(options, id_name)
         try:
-            table = read_table(source, (columns.FIRST, columns.SECOND, *ids, *labels, *further.wanted), options)
+            lookups = Lookups(tuple(lookup), options.encoding)
+            if workspace and prepared and options is as_prepared:
+                lookups = remembered_lookups(workspace, prepared.manifest, lookup, source)
+            table = read_sides(source, (*ids, *labels, *further.wanted), options, lookups)
         except InputError as fault:
             faults.append(str(fault))
             continue
+        if faults and not lookups.given and {table.title("first"), table.title("second")} & set(keys):
+            break  # These are the keys whose texts could not be found.
         found = label_cells(table, labels)
         return table, Pairs(*sound_questions(table), columns=further.values(table)), found[0] if found else None
-    plain, *others = dict.fromkeys(faults[::-1] if by_header else faults)
+    plain, *others = dict.fromkeys(faults[:1] if keys else faults[::-1] if by_header else faults)
     raise InputError(". Nor can it be read as the training file was: ".join([plain, *others]))
 
 

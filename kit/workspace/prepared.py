@@ -12,20 +12,22 @@ import numpy as np
 
 from kit.core.bootstrap import Bootstrap
 from kit.core.failures import InputError
-from kit.core.files import csv_bytes, hash_files, hash_values, remove, staged, write_bytes, write_json
+from kit.core.files import csv_bytes, hash_values, remove, staged, write_bytes, write_json
 from kit.core.metrics import Metric, Truth, scores_by, shown_metrics, usual_metrics
 from kit.core.task import Binary, Classes, Task
 from kit.data.folds.assignment import column_groups, pair_groups, read_assignment
 from kit.data.folds.links import Links
 from kit.data.folds.units import resampling_units
-from kit.data.pairs import Pairs, rows_of
+from kit.data.pairs import Pairs
 from kit.data.reading.further_columns import FurtherColumns
 from kit.data.reading.labels import LabelHints, label_key
+from kit.data.reading.lookups import NO_LOOKUPS, Lookups
 from kit.data.reading.pair_files import TrainingFile, read_test_file, read_training_file
-from kit.data.tables import ReadOptions, TableSource, files_on_disk, limits
+from kit.data.tables import ReadOptions, limits
 from kit.workspace.layout import DamagedRecord, Workspace
 from kit.workspace.manifest import Manifest
 from kit.workspace.records import load_record
+from kit.workspace.sources import describe_source, remembered_lookups
 from kit.workspace.submissions import SubmissionLayout, row_numbers
 
 # The files lie in two folders, so one rename cannot replace them all. New files first appear together in this folder,
@@ -37,9 +39,11 @@ _PLACES = {
     "test.csv": "prepared/test.csv",
     "train_columns.csv": "prepared/train_columns.csv",
     "test_columns.csv": "prepared/test_columns.csv",
+    "texts.csv": "prepared/texts.csv",
     "assignment.csv": "folds/assignment.csv",
     "manifest.json": "prepared/manifest.json",
 }
+STORED_TITLES = ("question1", "question2")
 
 
 def hash_training_pairs(pairs: Pairs) -> str:
@@ -188,16 +192,31 @@ def finish_stopped_writing(workspace: Workspace) -> None:
 
 def write_prepared(workspace: Workspace, prepared: Prepared, train_ids: list[str] | None = None) -> None:
     """All of it or none, whenever the command is stopped. The caller holds the lock `prepare`."""
-    test_rows = zip(prepared.test_ids, prepared.test.first, prepared.test.second, strict=True)
+    train, test, task = prepared.train, prepared.test, prepared.task
+    # Looked-up texts are long and occur in many pairs, so each is stored once, and the pairs hold its number.
+    numbers: dict[str, int] | None = {} if prepared.manifest.lookup_keys else None
+    sides = STORED_TITLES if numbers is None else ("text_number1", "text_number2")
+
+    def stored(texts: Iterable[str]) -> Iterable[object]:
+        return texts if numbers is None else (numbers.setdefault(text, len(numbers)) for text in texts)
+
+    def rows(*columns: Iterable[object]) -> Iterable[tuple[object, ...]]:
+        return zip(*columns, strict=True)
+
     tables = {
-        "train.csv": csv_bytes(("question1", "question2", "label"), rows_of(prepared.train)),
-        "test.csv": csv_bytes(("id", "question1", "question2"), test_rows),
+        "train.csv": csv_bytes(
+            (*sides, "label"), rows(stored(train.first), stored(train.second), train.labels.tolist())
+        ),
+        "test.csv": csv_bytes(("id", *sides), rows(prepared.test_ids, stored(test.first), stored(test.second))),
         "assignment.csv": csv_bytes(("id", "fold"), enumerate(prepared.folds.tolist())),
         **({"train_ids.csv": csv_bytes(("id",), zip(train_ids))} if train_ids else {}),
     }
-    for part, pairs in (("train", prepared.train), ("test", prepared.test)):
-        if titles := prepared.task.columns:
-            tables[f"{part}_columns.csv"] = csv_bytes(titles, zip(*_column_cells(pairs, titles), strict=True))
+    for part, pairs in (("train", train), ("test", test)) if task.columns else ():
+        cells = zip(task.columns, _column_cells(pairs, task.columns), strict=True)
+        columns = (stored(values) if title == task.group else values for title, values in cells)
+        tables[f"{part}_columns.csv"] = csv_bytes(task.columns, rows(*columns))
+    if numbers is not None:
+        tables["texts.csv"] = csv_bytes(("number", "text"), enumerate(numbers))
     manifest = replace(
         prepared.manifest,
         has_train_ids=bool(train_ids),
@@ -270,9 +289,18 @@ def _stored_columns(workspace: Workspace, file: str) -> list[list[str]]:
         return [list(column[1:]) for column in zip(*csv.reader(text), strict=True)]
 
 
-def _further_columns(workspace: Workspace, part: str, task: Task) -> dict[str, np.ndarray]:
+def _stored_pairs(workspace: Workspace, part: str, task: Task, texts: list[str] | None, *sides: list[str]) -> Pairs:
+    def spelt(cells: list[str]) -> list[str]:
+        return cells if texts is None else [texts[int(number)] for number in cells]
+
     stored = zip(task.columns, _stored_columns(workspace, f"{part}_columns.csv") if task.columns else (), strict=True)
-    return {title: np.array(cells, dtype=np.float64 if title in task.features else object) for title, cells in stored}
+    columns = {
+        title: np.array(
+            spelt(cells) if title == task.group else cells, np.float64 if title in task.features else object
+        )
+        for title, cells in stored
+    }
+    return Pairs(spelt(sides[0]), spelt(sides[1]), columns=columns)
 
 
 def _damaged(workspace: Workspace, fault: object) -> InputError:
@@ -284,14 +312,15 @@ def read_stored(workspace: Workspace) -> Prepared:
     manifest = read_manifest(workspace)
     task = manifest.task
     try:
-        first, second, labels = _stored_columns(workspace, "train.csv")
-        ids, test_first, test_second = _stored_columns(workspace, "test.csv")
-        train = Pairs(
-            first, second, np.array(labels, task.target.label_type), _further_columns(workspace, "train", task)
+        texts = _stored_columns(workspace, "texts.csv")[1] if manifest.lookup_keys else None
+        *sides, labels = _stored_columns(workspace, "train.csv")
+        train = replace(
+            _stored_pairs(workspace, "train", task, texts, *sides), labels=np.array(labels, task.target.label_type)
         )
-        test = Pairs(test_first, test_second, columns=_further_columns(workspace, "test", task))
+        ids, *sides = _stored_columns(workspace, "test.csv")
+        test = _stored_pairs(workspace, "test", task, texts, *sides)
         folds = read_assignment(_current(workspace, "assignment.csv"), len(train))
-    except (OSError, ValueError, csv.Error, InputError) as error:
+    except (OSError, ValueError, IndexError, csv.Error, InputError) as error:
         raise _damaged(workspace, error) from None
     prepared = Prepared(train, test, ids, folds, manifest)
     _ = prepared.metric  # An unknown one is refused before any work.
@@ -317,9 +346,10 @@ def load_prepared(workspace: Workspace, *, check_sources: bool = True) -> Prepar
     return prepared
 
 
-def _read_training_again(path: Path, prepared: Prepared) -> TrainingFile:
-    hints = LabelHints(kind=prepared.task.target.kind, sample_values=prepared.layout.labels)
-    return read_training_file(path, prepared.read_options, hints, further_columns(prepared.task))
+def _read_training_again(path: Path, prepared: Prepared, lookups: Lookups = NO_LOOKUPS) -> TrainingFile:
+    known = prepared.manifest.known_labels
+    hints = LabelHints(kind=prepared.task.target.kind, sample_values=prepared.layout.labels, known=known)
+    return read_training_file(path, prepared.read_options, hints, further_columns(prepared.task), lookups)
 
 
 def own_train_ids(workspace: Workspace, prepared: Prepared) -> list[str] | None:
@@ -340,37 +370,35 @@ def own_train_ids(workspace: Workspace, prepared: Prepared) -> list[str] | None:
     return ids
 
 
-def describe_source(workspace: Workspace, source: TableSource) -> dict[str, str] | None:
-    """A file inside the workspace is recorded relative to it, so that the workspace can be moved."""
-    if not isinstance(source, Path) or not (files := files_on_disk(source)):
-        return None
-    limits.check_size(str(source), max(file.stat().st_size for file in files))  # Before the time goes on hashing it.
-    absolute, root = source.absolute(), workspace.root.absolute()
-    place = absolute.relative_to(root) if absolute.is_relative_to(root) else absolute
-    return {"path": str(place), "sha256": hash_files(*files)}
-
-
 def _check_sources(workspace: Workspace, prepared: Prepared) -> None:
     """Notice when the files that were prepared hold other pairs now. Moved or merely re-saved files are fine."""
-    for part, source in prepared.manifest.sources.items():
-        path = workspace / source["path"]
-        if (describe_source(workspace, path) or source)["sha256"] == source["sha256"]:
-            continue
+    manifest, paths = (
+        prepared.manifest,
+        {part: workspace / one["path"] for part, one in prepared.manifest.sources.items()},
+    )
+    now = {part: describe_source(workspace, path) for part, path in paths.items()}
+    changed = [part for part, source in now.items() if source and source["sha256"] != manifest.sources[part]["sha256"]]
+    keys = {source.get("key") for source in manifest.sources.values()}
+    if manifest.lookup_keys and not (all(now.values()) and keys.issuperset(manifest.lookup_keys)):
+        return  # The pairs cannot be built again.
+    lookups, tables = remembered_lookups(workspace, manifest), [part for part in changed if part.startswith("lookup")]
+    for part in [part for part in ("train", "test") if part in changed or (tables and part in paths)]:
+        path = paths[part]
         if part == "train":
-            now, before = _read_training_again(path, prepared).pairs, prepared.train
-            is_same = hash_training_pairs(now) == prepared.pairs_hash
+            pairs, before = _read_training_again(path, prepared, lookups).pairs, prepared.train
+            is_same = hash_training_pairs(pairs) == prepared.pairs_hash
         else:
             id_title, further = prepared.layout.id_title, further_columns(prepared.task)
-            file = read_test_file(path, prepared.read_options, id_title, prepared.test_ids, further)
-            now, before = file.pairs, prepared.test
-            is_same = hash_test_pairs(file.ids, now) == prepared.hashes[part]
+            file = read_test_file(path, prepared.read_options, id_title, prepared.test_ids, further, lookups)
+            pairs, before = file.pairs, prepared.test
+            is_same = hash_test_pairs(file.ids, pairs) == prepared.hashes[part]
         if not is_same:
             raise InputError(
-                f"{path} has changed since this workspace was prepared. Put the old file back, "
-                "or run `python -m kit.prepare` on the new data with another --workspace"
+                f"{path if part in changed else paths[tables[0]]} has changed since this workspace was prepared. Put "
+                "the old file back, or run `python -m kit.prepare` on the new data with another --workspace"
             )
-        used = [title for title in (*prepared.task.context, *prepared.task.features) if title in now.columns]
-        if _column_cells(now, used) != _column_cells(before, used):
+        used = [title for title in (*prepared.task.context, *prepared.task.features) if title in pairs.columns]
+        if _column_cells(pairs, used) != _column_cells(before, used):
             raise InputError(
                 f"the further columns of {path} have changed since this workspace was prepared. Put the old file "
                 f"back, or run `{workspace.command('prepare')}`, and give the files with --data"

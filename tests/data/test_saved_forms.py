@@ -3,7 +3,6 @@
 import csv
 import gzip
 import lzma
-import shlex
 import tarfile
 
 import datasets
@@ -152,10 +151,7 @@ def test_the_column_flags_advised_for_the_training_file_serve_the_test_file(data
     ]
     for name, rows, order in (("train.csv", cells, train_row), ("test.csv", cells[:10], test_row)):
         write(data / name, [[row[key] for key in order.split()] for row in rows], header=None)
-    flags = shlex.split(refused("prepare", "--data", data).rpartition("give ")[2])
-    if "two" not in test_row:
-        flags += shlex.split(refused("prepare", "--data", data, *flags).rpartition("give ")[2].partition(",")[0])
-    cli("prepare", "--data", data, "--folds", 2, *flags)
+    cli("prepare", *toys.offered(refused("prepare", "--data", data, "--folds", 2))[0])
     assert prepared_texts() == EXPECTED
 
 

@@ -209,7 +209,7 @@ def test_long_ids_cut_to_a_spreadsheets_digits_are_refused_unless_the_sample_lis
 def test_an_unusual_id_column_is_named_by_the_sample_submission_or_refused(tmp_path):
     (tmp_path / "test.csv").write_text("Key,q1,q2\nx,a,b\ny,a,b\nz,a,b\n")
     assert read_test_file(tmp_path / "test.csv", ReadOptions(), "key").ids == ["x", "y", "z"]
-    with pytest.raises(InputError, match="--id-column 'Key'"):
+    with pytest.raises(InputError, match="--id-column Key"):
         read_test_pairs(tmp_path / "test.csv", ReadOptions())
 
 

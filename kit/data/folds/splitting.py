@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from kit.core.failures import InputError
+from kit.core.questions import Answer, Question
 from kit.core.task import Task
 from kit.data.folds.assignment import bounded_groups, column_groups, copies, joined_groups, pair_groups
 from kit.data.folds.links import FEWEST_TEST_PAIRS, LEAST_GAP, Links, numbered_questions, seen_in_other_folds
+from kit.data.folds.near_copies import near_copies
 from kit.data.pairs import Pairs
 
 # How many times larger or smaller than an even share a fold may be.
 _MOST_IMBALANCE = 2
+_TEST_PAIRS_COMPARED = 3000
 
 
 class Split(NamedTuple):
@@ -24,6 +27,8 @@ class Split(NamedTuple):
     name: str
     reason: str = ""
     group: str | None = None
+    whole: np.ndarray | None = None  # the groups that each lie in one fold
+    doubt: str = ""  # why scores on these folds may not hold
 
 
 class UnevenFolds(InputError):
@@ -42,9 +47,13 @@ class Splitter:
     count: int
     seed: int
 
-    def make(self, name: str) -> Split:
-        """`name` is `auto` or one of `SPLITS`."""
+    def make(self, name: str, *, is_asked: bool = True) -> Split:
+        """`name` is `auto` or one of `SPLITS`. Only stratified folds that the user asks for may part near copies."""
         self._check_count()
+        split = self._named(name)
+        return split if is_asked and name == "stratified" else self._with_copies_together(split)
+
+    def _named(self, name: str) -> Split:
         if self.task.group:
             return self._by_group_column(name)
         if name == "stratified":
@@ -52,7 +61,7 @@ class Splitter:
         if name == "auto":
             return self._like_the_test_set()
         try:
-            return Split(self._grouped(self._question_groups), name)
+            return Split(self._grouped(self._question_groups), name, whole=self._question_groups)
         except UnevenFolds as fault:
             raise InputError(
                 f"--split grouped keeps the pairs that share questions together, but {fault}. "
@@ -69,10 +78,10 @@ class Splitter:
             raise InputError(f"--folds is {self.count}; it must be at least 2")
         if (rarest := int(counts.min())) < self.count:
             label = f" with the label {self.label_names[int(counts.argmin())]!r}" if self.label_names else ""
-            way = f"Give --folds {rarest}, or add" if rarest > 1 else "Add"
-            raise InputError(
-                f"the training file has {rarest} pair(s){label}, too few for {self.count} folds. {way} such pairs"
-            )
+            fault = f"the training file has {rarest} pair(s){label}, too few for {self.count} folds"
+            if rarest < 2:
+                raise InputError(f"{fault}. Add such pairs")
+            raise Question(fault, Answer("fewer folds will do", {"folds": rarest}))
 
     def _folds(self, parts: Iterator[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         folds = np.empty(len(self.train), dtype=np.int64)
@@ -138,10 +147,27 @@ class Splitter:
             raise InputError(f"the pairs of one {title!r} must share a fold, but {fault}. {way}") from None
         reason, links = f"the pairs of one {title!r} share a fold", Links.between(self._ends, folds)
         if self._needs_whole_questions(links):
-            both = self._grouped_if_even(joined_groups(groups, self._question_groups))
+            both = self._grouped_if_even(joined := joined_groups(groups, self._question_groups))
             if both is not None:
-                return Split(both, "grouped", f"{reason}, and so do those that share a question")
-        return Split(folds, "grouped", reason)
+                return Split(both, "grouped", f"{reason}, and so do those that share a question", whole=joined)
+        return Split(folds, "grouped", reason, whole=groups)
+
+    def _with_copies_together(self, split: Split) -> Split:
+        """A reworded copy in another fold gives a pair's label away, which is fair only if test pairs have one too."""
+        tested = self.test.take(range(0, len(self.test), 1 + len(self.test) // _TEST_PAIRS_COMPARED))
+        groups, test_groups = np.split(near_copies(self.train + tested), [len(self.train)])
+        links = Links.between(self._ends, split.folds)
+        held_out, test = seen_in_other_folds(groups, split.folds), float(np.isin(test_groups, groups).mean())
+        if not links.is_clearly_under_half(test, held_out):
+            return split
+        cause = (
+            f"{held_out:.0%} of held-out pairs have a near copy in another fold, but {test:.0%} of test pairs have one"
+        )
+        folds = self._grouped_if_even(groups if split.whole is None else joined_groups(groups, split.whole))
+        if folds is not None:
+            reason = ". ".join(filter(None, [split.reason, f"{cause}, so such copies are kept in one fold"]))
+            return split._replace(folds=folds, reason=reason)
+        return split._replace(doubt=f"{cause}, so scores on these folds are optimistic.")
 
     @staticmethod
     def _needs_whole_questions(links: Links) -> bool:
@@ -164,14 +190,18 @@ class Splitter:
             reason = f"the test file {fault}, so it cannot tell whether the hidden test questions are new"
             reason += "" if wants_whole_questions else ", but training questions hardly repeat"
         if wants_whole_questions and (folds := self._grouped_if_even(self._question_groups)) is not None:
-            return Split(folds, "grouped", reason)
+            return Split(folds, "grouped", reason, whole=self._question_groups)
         for title, groups, why in self._new_columns(links):
             if (folds := self._grouped_if_even(groups)) is not None:
-                return Split(folds, "grouped", f"{why or reason}. The pairs of one {title!r} share a fold", title)
+                return Split(
+                    folds, "grouped", f"{why or reason}. The pairs of one {title!r} share a fold", title, groups
+                )
         if wants_whole_questions:
-            folds = self._grouped_if_even(bounded_groups(self.train, len(self.train) // (2 * self.count)))
+            folds = self._grouped_if_even(cut := bounded_groups(self.train, len(self.train) // (2 * self.count)))
             if folds is not None and Links.between(self._ends, folds).held_out < links.held_out / 2:
-                return Split(folds, "grouped", f"{reason}. Groups too large for one fold were cut in a few places")
+                return Split(
+                    folds, "grouped", f"{reason}. Groups too large for one fold were cut in a few places", whole=cut
+                )
             reason += f", but the pairs that share questions cannot be parted into {self.count} even folds"
         if links.repeats_flatter and (folds := self._grouped_if_even(copies(self.train))) is not None:
             together = "Pairs repeat in training and not in the test file, so the copies of a pair share a fold"

@@ -1,21 +1,19 @@
-"""Columns beside the two texts and the label, and finding the texts among columns of unusual names."""
+"""Columns beside the two texts and the label."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
 from kit.core.console import some
 from kit.core.failures import InputError
 from kit.data.reading.labels import is_blank
-from kit.data.tables import Column, ReadOptions, Table, TableSource, columns, read_table
-from kit.data.tables.columns import header_key
+from kit.data.tables import Column, Table, columns
 
 CONTEXT_TITLES = ("context", "prompt")
-_SEARCHED_COLUMNS, _SEARCHED_ROWS = 30, 200
-_ID_TITLE = re.compile(r"(^|[\W_])(?i:id|idx|index)\d*$|[a-z]I[dD]$|^[qp]id\d*$")
+# A few pairs may well share a value, as those of a code competition's visible test file do.
+_FEWEST_TO_VARY, _FEWEST_TO_FILL = 10, 2.5
 
 
 @dataclass(frozen=True)
@@ -58,33 +56,19 @@ def require(source: object, found: Sequence[str], role: str, titles: Sequence[st
         )
 
 
-def _are_twins(one: str, other: str) -> bool:
-    """Such as response_a and response_b."""
-    differing = [letters for letters in zip(one.casefold(), other.casefold(), strict=False) if len(set(letters)) > 1]
-    return len(one) == len(other) and differing in ([("a", "b")], [("1", "2")])
+def unlike_training(train: np.ndarray, test: np.ndarray, source: object, title: str) -> str:
+    """What is wrong, if the pairs of `source` leave a column empty or constant that varies in training."""
+    trained, tested = _value_counts(train), _value_counts(test)
+    value, count = tested.most_common(1)[0]
+    expected = (1 - trained[value] / len(train)) * len(test)  # so many other values, if the files were alike
+    if len(test) - count >= expected / 10 or expected < (_FEWEST_TO_VARY if value else _FEWEST_TO_FILL):
+        return ""
+    state = "constant" if value else "empty"
+    return f"{source} leaves the column {title!r} {state}, so what a model learns from it in training would not hold"
 
 
-def guess_text_columns(test: TableSource, options: ReadOptions, others: Sequence[str]) -> tuple[str, str] | None:
-    """The two texts of a test file whose header has none of the usual names. `others` are titles with other roles."""
-    try:
-        known = (columns.FIRST.optional(), columns.SECOND.optional())
-        table = read_table(test, known, options, quiet=True, spare=_SEARCHED_COLUMNS)
-    except InputError:
-        return None
-    if "first" in table and "second" in table:
-        return None
-    taken, length, phrases = set(map(header_key, others)), {}, set()
-    for position, title in enumerate(table.header):
-        cells = table.cells.get(position, [])[:_SEARCHED_ROWS]
-        is_text = sum(any(map(str.isalpha, cell)) for cell in cells) > len(cells) / 2
-        if is_text and title and not _ID_TITLE.search(title) and header_key(title) not in taken:
-            length[title] = sum(map(len, cells))
-            phrases |= {title for cell in cells if " " in cell.strip()}
-    if twins := [titles for titles in combinations(length, 2) if _are_twins(*titles)]:
-        return max(twins, key=lambda titles: length[titles[0]])
-    texts = [title for title in length if len(length) == 2 or header_key(title) not in CONTEXT_TITLES]
-    if len(texts) > 2:  # A column of single words, such as a language or a code, only describes the pair.
-        texts = [title for title in texts if title in phrases]
-    # A header is a few short words. Otherwise the first row is a pair, and the file has no header.
-    is_header = all(len(title) <= 30 and len(title.split()) <= 2 for title in texts)
-    return (texts[0], texts[1]) if len(texts) == 2 and is_header else None
+def _value_counts(values: np.ndarray) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for value, count in Counter(map(str, values.tolist())).items():
+        counts["" if is_blank(value) else value] += count
+    return counts

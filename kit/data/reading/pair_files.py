@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from kit.core.console import log, some
 from kit.core.failures import InputError
+from kit.core.questions import Answer, Question
 from kit.data.pairs import Pairs
 from kit.data.reading.further_columns import FurtherColumns
-from kit.data.reading.labels import Encoding, LabelColumn, LabelHints, infer_encoding
-from kit.data.reading.pair_ids import id_column, read_ids, refuse_overlooked_ids
-from kit.data.tables import Column, ReadOptions, Table, TableSource, columns, read_table
+from kit.data.reading.labels import SKIP, Encoding, LabelColumn, LabelHints, infer_encoding, is_number
+from kit.data.reading.lookups import NO_LOOKUPS, Lookups
+from kit.data.reading.pair_ids import id_columns, overlooked_ids, read_ids
+from kit.data.reading.sides import read_sides
+from kit.data.tables import Column, ReadOptions, Table, TableSource, columns
 from kit.data.tables.columns import header_key
 from kit.data.tables.table import BadRow
 from kit.data.text.garbled import refuse_empty_questions, sound_questions
 
 _COLUMNS_SEARCHED_FOR_IDS = 12
+_LEAVE_OUT = Answer("such rows are to be left out", SKIP)
 _MORE_LABEL_NAMES = ("score", "similarity", "similarity_score", "relatedness_score", "relevance", "grade", "rating")
 _NO_COLUMNS, _NO_HINTS = FurtherColumns(), LabelHints()
 
@@ -55,7 +60,7 @@ def label_columns(options: ReadOptions, sample_titles: Sequence[str] = (), *, re
         return cell
 
     classes = options.class_columns or (sample_titles if len(sample_titles) > 1 and not options.label_column else ())
-    texts = {header_key(options.column_for(role) or "") for role in ("first", "second")}
+    texts = {header_key(name) for role in ("first", "second") for name in options.names_for(role)}
     named = () if classes else sample_titles[:1]
     # A sample's `prediction` says nothing of the training file, where such a column would be a model's.
     is_generic = any(header_key(title).startswith("pred") for title in named)
@@ -84,21 +89,42 @@ def label_cells(table: Table, wanted: Sequence[Column]) -> tuple[LabelColumn, li
     return LabelColumn("the label", cells, table.place), titles
 
 
+def _refuse_several_targets(table: Table, wanted: Sequence[Column]) -> None:
+    """Columns for the classes hold one 1 in each row. Other numbers are targets of their own."""
+    found = {column.title: table.titled(column.title) or [] for column in wanted if column.title}
+    if not found or not all(cells and is_number(cells[0]) for cells in found.values()):
+        return
+    rows = [list(map(_zero_or_one, row)) for row in islice(zip(*found.values(), strict=True), 200)]
+    if sum(None in row or row.count(1) > 1 for row in rows) > len(rows) / 20:
+        raise Question(
+            f"{table.name}: {some(found)} are several targets, which are not supported together. Each needs a "
+            "--workspace of its own, and its submission is one column of yours",
+            *(
+                Answer(f"this workspace is for {title}", {"label_column": title, "sample_submission": "none"})
+                for title in found
+            ),
+        )
+
+
 def _zero_or_one(cell: str) -> int | None:
     return columns.parse_label(cell) if columns.LABEL.accepts(cell) else None
 
 
 def read_training_file(
-    source: TableSource, options: ReadOptions, hints: LabelHints = _NO_HINTS, further: FurtherColumns = _NO_COLUMNS
+    source: TableSource,
+    options: ReadOptions,
+    hints: LabelHints = _NO_HINTS,
+    further: FurtherColumns = _NO_COLUMNS,
+    lookups: Lookups = NO_LOOKUPS,
 ) -> TrainingFile:
     labels, skips = label_columns(options, hints.sample_titles), bool(options.skip_bad_rows)
     own_id = replace(columns.ID, required=False, flagged=False)  # The id flag is about the test file.
-    wanted = (columns.FIRST, columns.SECOND, own_id, *labels, *further.wanted)
-    advice = "`prepare --skip-bad-rows` leaves such training rows out"
+    wanted = (own_id, *labels, *further.wanted)
     try:
-        table = read_table(source, wanted, replace(options, id_column=None), skip_bad_rows=skips)
+        table = read_sides(source, wanted, replace(options, id_column=None), lookups, skip_bad_rows=skips)
     except BadRow as error:
-        raise InputError(f"{error}. {advice}") from None
+        raise Question(str(error), _LEAVE_OUT) from None
+    _refuse_several_targets(table, labels)
     if not (found := label_cells(table, labels)) or (options.class_columns and len(found[1]) == 1):
         raise InputError(
             f"{source} has no column for label, nor all of {some(column.title for column in labels[1:])}; "
@@ -107,14 +133,14 @@ def read_training_file(
     column, label_titles = found
     pairs = Pairs(*sound_questions(table), columns=further.values(table))
     refuse_empty_questions(table)
-    encoding, keys = infer_encoding(column, pairs, hints, options.positive_label), column.keys()
+    encoding, keys = infer_encoding(column, pairs, hints, options), column.keys()
     rows = [row for row, key in enumerate(keys) if key in encoding.codes]
     if bad := [row for row, key in enumerate(keys) if key not in encoding.codes and key not in encoding.unlabelled]:
         fault = column.fault(bad[0], encoding.expected)
         if len(bad) > len(rows):
             raise InputError(f"{fault}. Most rows are bad; check that {column.title} is the label's column")
         if not skips:
-            raise InputError(f"{fault}. {advice}")
+            raise Question(f"{fault} ({len(bad):,} such row(s) in all)", _LEAVE_OUT)
         log.warning(f"{table.bad_rows + len(bad):,} bad row(s) in all were left out. The first bad label: {fault}")
     codes: np.ndarray = np.array([encoding.codes[keys[row]] for row in rows], dtype=encoding.target.label_type)
     ids = [table["id"][row].strip() for row in rows] if "id" in table else []
@@ -140,12 +166,15 @@ def read_test_file(
     id_name: str | None = None,
     sample_ids: Sequence[str] = (),
     further: FurtherColumns = _NO_COLUMNS,
+    lookups: Lookups = NO_LOOKUPS,
 ) -> TestFile:
     """`id_name` is what the sample submission calls the id column."""
-    wanted = (columns.FIRST, columns.SECOND, id_column(options, id_name), *further.wanted)
-    table = read_table(source, wanted, options)
-    if "id" not in table and len(table) > 2 and len(table.header) > 2:
-        refuse_overlooked_ids(read_table(source, wanted, options, quiet=True, spare=_COLUMNS_SEARCHED_FOR_IDS))
+    wanted = (*id_columns(options, id_name), *further.wanted)
+    table = read_sides(source, wanted, options, lookups)
+    if "id" not in table and not options.id_column and len(table) > 2 and len(table.header) > 2:
+        whole = read_sides(source, wanted, options, lookups, quiet=True, spare=_COLUMNS_SEARCHED_FOR_IDS)
+        if title := overlooked_ids(whole, sample_ids):
+            return read_test_file(source, replace(options, id_column=title), id_name, sample_ids, further, lookups)
     pairs = Pairs(*sound_questions(table), columns=further.values(table))
     id_title = (table.title("id") or "id") if "id" in table else ""
     return TestFile(read_ids(table, sample_ids), pairs, id_title, table.header)

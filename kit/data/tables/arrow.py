@@ -22,10 +22,13 @@ def read_parquet(request: Request, content: bytes) -> Table:
     from pyarrow import parquet, types
 
     file = parquet.ParquetFile(io.BytesIO(content))
-    schema, sizes = file.schema_arrow, file.metadata
+    # An object's fields become columns such as labels.label.
+    schema, sizes = file.schema_arrow.empty_table().flatten().schema, file.metadata
     limits.check_rows(request.name, sizes.num_rows)
     # pandas stores an index that merely counts as a range, and not as a column.
-    counted = next((one for one in (schema.pandas_metadata or {}).get("index_columns", []) if "step" in one), None)
+    counted = next(
+        (one for one in (file.schema_arrow.pandas_metadata or {}).get("index_columns", []) if "step" in one), None
+    )
     index = range(counted["start"], counted["stop"], counted["step"]) if isinstance(counted, dict) else range(0)
     named = [str(counted["name"])] if isinstance(counted, dict) and counted["name"] not in (None, *schema.names) else []
 
@@ -43,7 +46,8 @@ def read_parquet(request: Request, content: bytes) -> Table:
             shared = not any("DELTA" in encoding for chunk in chunks for encoding in chunk.encodings)
             reader = parquet.ParquetFile(io.BytesIO(content), metadata=sizes, read_dictionary=[name] * shared)
             for batch in reader.iter_batches(1 << 20 if shared else 128, columns=[name], use_threads=False):
-                yield from _values(batch.column(0))
+                values = batch.column(0)
+                yield from _values(values.flatten()[0] if types.is_struct(values.type) else values)
 
     return read_columns(request, [*schema.names, *named], column, index if len(index) == sizes.num_rows else None)
 

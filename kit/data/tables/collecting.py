@@ -66,7 +66,7 @@ def cell_text(value: Any) -> str:
 
 def text_rows(header: Header, rows: Values) -> Iterator[Row]:
     """Values of any type as text. Empty rows are dropped."""
-    used = {position for position, _ in header.found.values()}
+    used = {position for position, column in header.found.values() if column.required or not column.title}
     for line, values in rows:
         cells: list[str] = []
         for position, value in zip(header.kept, values, strict=True):

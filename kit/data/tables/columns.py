@@ -54,6 +54,10 @@ def is_index_title(title: str) -> bool:
     return title.strip() in ("", "Unnamed: 0", "__index_level_0__")
 
 
+def is_id_title(title: str) -> bool:
+    return bool(re.search(r"(^|[\W_])(?i:(g?u|uu)?id|idx|index)\d*$|[a-z]I[dD]$|^[qp]id\d*$", title))
+
+
 def is_rounded_id(cell: str) -> bool:
     """A spreadsheet shows, and saves, a number of twelve digits or more as 7.31905E+17."""
     return bool(re.fullmatch(r"\d([.,]\d+)?[eE]\+0?(1[1-9]|[2-9]\d)", cell))

@@ -45,11 +45,14 @@ def read_delimited(request: Request, text: str) -> Table:
         request.guesses.append("R's row names ignored")
     if header.line > 1:
         request.guesses.append(f"the header on line {header.line}")
+    usual = _usual_widths(lines, separator, len(header.titles))
+    if any(width > header.width for width in usual) and not request.spare:
+        request.guesses.append("the fields after the last column ignored")
     attempts: list[tuple[Table, list[str], list[int]]] = []
     for quoting in _quotings(request.options, text, separator):
         attempt = replace(request, guesses=[] if request.options.quoting else list(filter(None, [_QUOTINGS[quoting]])))
         noted: list[int] = []
-        rows = _fitting(header, _split(attempt, lines, separator, header, quoting), noted)
+        rows = _fitting(header, _split(attempt, lines, separator, header, quoting), noted, usual)
         attempts.append((collect(attempt, header, rows), attempt.guesses, noted))
         if not attempts[-1][0].bad_rows:
             break
@@ -171,14 +174,27 @@ def _swallows_rows(request: Request, lines: Sequence[str], cells: list[str], sep
     return not request.options.quoting and all(map(is_row, filter(str.strip, lines)))
 
 
-def _fitting(header: Header, rows: Iterable[Row], noted: list[int]) -> Iterator[Row]:
+def _usual_widths(lines: Sequence[str], separator: str, own: int) -> set[int]:
+    """Texts hold commas, but hardly ever tabs. So where many lines have further tabs, they have further fields.
+
+    If no rows have the header's `own` width, its titles may be shifted.
+    """
+    widths = Counter(line.count("\t") + 1 for line in lines) if separator == "\t" else Counter()
+    return {width for width, count in widths.items() if count > 2 + len(lines) / 100 and widths[own] > 2}
+
+
+def _fitting(header: Header, rows: Iterable[Row], noted: list[int], usual: set[int]) -> Iterator[Row]:
     """The kept cells of the rows that fit the columns. `noted` gets the lines with a value after the last title."""
     width, most, kept = header.width, len(header.titles), header.kept
+    # Without a header, the first row may be one of the longer ones.
+    least = width if header.line else max((position + 1 for position, _ in header.found.values()), default=0)
     for line, cells in rows:
         if isinstance(cells, str):
             yield line, cells
         elif not any(map(str.strip, cells)):
             continue
+        elif len(cells) in usual and len(cells) >= least and not width <= len(cells) <= most:
+            yield line, [cells[position] if position < len(cells) else "" for position in kept]
         elif len(cells) < width or any(map(str.strip, cells[most:])):
             remedy = "put quotes around text that holds the separator" if len(cells) > width else "complete the row"
             if len(cells) == width + 1 and cells[0].isdecimal():

@@ -35,8 +35,38 @@ def read_columns(
     return collect(request, header, text_rows(header, enumerate(values, 1)), " row")
 
 
+def flat(record: dict[str, Any], depth: int = 3) -> dict[str, Any]:
+    """An object's fields become columns such as labels.label."""
+    if not depth or dict not in map(type, record.values()):
+        return record
+    fields = ((key, flat(value, depth - 1) if isinstance(value, dict) else None) for key, value in record.items())
+    return {
+        f"{key}.{name}" if inner else key: value
+        for key, inner in fields
+        for name, value in (inner or {key: record[key]}).items()
+    }
+
+
+def _flat_frame(name: str, frame: Any) -> Any:
+    from pandas import DataFrame, concat
+
+    starts = frame.iloc[:100]
+    if not (nested := [at for at, (_, values) in enumerate(starts.items()) if dict in map(type, values)]):
+        return frame
+    parts = [frame.iloc[:, [at for at in range(frame.shape[1]) if at not in nested]]]
+    for at in nested:
+        records = [
+            flat({str(frame.columns[at]): value}) if isinstance(value, dict) else {} for value in frame.iloc[:, at]
+        ]
+        size = len(records) * len(set().union(*records))
+        limits.check_count(name, size, limits.MOST_JSON_VALUES, "values in nested objects")
+        parts.append(DataFrame(records, frame.index, dtype=object))
+    return concat(parts, axis=1)
+
+
 def read_frame(request: Request, frame: Any) -> Table:
     limits.check_rows(request.name, len(frame))
+    frame = _flat_frame(request.name, frame)
     if has_named_index := any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
 

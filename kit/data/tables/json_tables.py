@@ -12,7 +12,7 @@ from typing import Any
 from kit.core.failures import InputError
 from kit.data.tables import limits
 from kit.data.tables.collecting import Row, collect, read_grid, text_rows
-from kit.data.tables.frames import header_among, read_frame
+from kit.data.tables.frames import flat, header_among, read_frame
 from kit.data.tables.header import missing_columns
 from kit.data.tables.request import Request
 from kit.data.tables.table import Table
@@ -77,7 +77,7 @@ def _record_on(line: str) -> dict[str, Any] | None:
         record = _parse(line)
     except (ValueError, RecursionError):
         return None
-    return record if isinstance(record, dict) else None
+    return flat(record) if isinstance(record, dict) else None
 
 
 def _read_lines(request: Request, lines: list[str]) -> Table:

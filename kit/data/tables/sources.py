@@ -1,6 +1,7 @@
 """Where a table comes from: a file, the numbered shards of one, or a DataFrame."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,11 @@ class Frame:
 
     def __str__(self) -> str:
         return f"the {self.name} frame"
+
+    @property
+    def variable(self) -> str:
+        """What a call in a message names it."""
+        return re.sub(r"\W|^(?=\d)", "_", self.name)
 
 
 TableSource = Path | Frame

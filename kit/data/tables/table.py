@@ -20,19 +20,20 @@ class ReadOptions:
     separator: str | None = None
     quoting: str | None = None
     sheet: str | None = None
-    first_column: str | None = None
-    second_column: str | None = None
+    first_column: str | Sequence[str] | None = None  # several are joined into one text
+    second_column: str | Sequence[str] | None = None
     label_column: str | Sequence[str] | None = None  # several, if there is one column for each class
-    id_column: str | None = None
+    id_column: str | None = None  # "none" numbers the rows
     probability_column: str | None = None
     positive_label: str | None = None
+    unlabelled: str | Sequence[str] | None = None  # what stands for no label, or "none"
     skip_bad_rows: bool | None = None
 
     def __post_init__(self) -> None:
         # In Python it is natural to give a position or a label as a number.
         for name in (option.name for option in fields(self) if option.name != "skip_bad_rows"):
             value = getattr(self, name)
-            if name == "label_column" and isinstance(value, list | tuple):
+            if isinstance(value, list | tuple):
                 titles = tuple(map(str, value))
                 object.__setattr__(self, name, titles if len(titles) > 1 else min(titles, default=None))
             elif value is not None:
@@ -45,6 +46,20 @@ class ReadOptions:
     def column_for(self, role: str) -> str | None:
         chosen = getattr(self, f"{role}_column", None)
         return chosen if isinstance(chosen, str) else None
+
+    def names_for(self, role: str) -> tuple[str, ...]:
+        return listed(getattr(self, f"{role}_column"))
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def for_any_table(self) -> "ReadOptions":
+        """Without what is about the columns."""
+        return ReadOptions(encoding=self.encoding, separator=self.separator, quoting=self.quoting, sheet=self.sheet)
+
+
+def listed(value: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value or ())
 
 
 class BadRow(InputError):
@@ -67,6 +82,7 @@ class Table:
     characters: int = 0
     bad_rows: int = 0  # rows that were left out
     first_fault: str = ""
+    made: dict[int, str] = field(default_factory=dict)  # the titles of columns that the file itself lacks
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -79,7 +95,14 @@ class Table:
 
     def title(self, role: str) -> str:
         position = self.found[role][0]
-        return self.header[position] if position < len(self.header) else ""
+        return self.made.get(position) or (self.header[position] if position < len(self.header) else "")
+
+    def add(self, column: Column, title: str, cells: list[str]) -> None:
+        """A column that was made from others takes over the role."""
+        if column.role in self.found:
+            self.found[f"part of the {column.role}"] = self.found[column.role]
+        position = max(len(self.header), *self.cells) + 1
+        self.found[column.role], self.cells[position], self.made[position] = (position, column), cells, title
 
     def titled(self, title: str) -> list[str] | None:
         """The cells of the column with this header, in whatever role it was read."""

@@ -24,8 +24,9 @@ def _repair(text: str) -> str:
     return fix_encoding(text)
 
 
-def _refuse_damaged_utf8(table: Table, rows: list[tuple[str, str]]) -> None:
+def _refuse_damaged_utf8(table: Table) -> None:
     """One stray byte makes a UTF-8 file look like a code page, which garbles all its other lines."""
+    rows = zip(table["first"], table["second"], strict=True)
     texts = [(row, text) for row, pair in enumerate(rows) for text in pair if not text.isascii()]
     unsound = [
         row for row, text in texts if "\ufffd" in text.encode(table.encoding, "replace").decode(errors="replace")
@@ -60,25 +61,29 @@ def refuse_empty_questions(table: Table) -> None:
         )
 
 
+def _rows_with(table: Table, texts: set[str]) -> list[int]:
+    pairs = zip(table["first"], table["second"], strict=True) if texts else ()
+    return [row for row, pair in enumerate(pairs) if not texts.isdisjoint(pair)]
+
+
 def sound_questions(table: Table) -> tuple[list[str], list[str]]:
     _refuse_columns_without_text(table)
-    given = list(zip(table["first"], table["second"], strict=True))
     if not table.encoding.startswith("utf"):
-        _refuse_damaged_utf8(table, given)
-    texts = {text for pair in given for text in pair if not text.isascii()}
-    repaired = {text: better for text in texts if (better := _repair(text)) != text}
+        _refuse_damaged_utf8(table)
+    texts = {*table["first"], *table["second"]}
+    repaired = {text: better for text in texts if not text.isascii() and (better := _repair(text)) != text}
     first, second = ([repaired.get(text, text) for text in table[role]] for role in ("first", "second"))
     broken = {text for text, better in repaired.items() if "\ufffd" in better}
-    lost = [row for row, pair in enumerate(given) if any(text in broken or _LOST_LETTERS.search(text) for text in pair)]
+    lost = _rows_with(table, broken.union(filter(_LOST_LETTERS.search, texts)))
     if len(lost) > _MOST_DAMAGED_SHARE * len(table):
         cause = "UTF-8 was read as Latin-1 or a Windows code page, and letters were lost"
-        if repaired.keys().isdisjoint(given[lost[0]]):
+        if repaired.keys().isdisjoint(table[role][lost[0]] for role in ("first", "second")):
             cause = "the text was saved in an encoding without its letters, which became question marks"
         raise table.error(lost[0], f"{cause}; {SAVE_AS_UTF8}")
     if lost:
         log.warning(f"{table.place(lost[0])}: {len(lost):,} row(s) seem to have lost their letters")
     if whole := len(repaired) - len(broken):
         log.warning(f"{table.name}: {whole:,} text(s) in UTF-8 had once been read as a code page, and were repaired")
-    if run := [row for row, pair in enumerate(given) if _FORMULA_ERRORS.intersection(pair)]:
+    if run := _rows_with(table, _FORMULA_ERRORS & texts):
         log.warning(f"{table.place(run[0])}: in {len(run):,} row(s) a spreadsheet ran a question as a formula")
     return first, second

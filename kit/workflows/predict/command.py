@@ -14,6 +14,7 @@ from kit.core.metrics import Truth, scores_by, usual_metrics
 from kit.core.task import Binary, Task
 from kit.data.augmentation.more_pairs import pair_keys
 from kit.data.pairs import Pairs
+from kit.data.reading.lookups import Lookup
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.members.saved_models import SavedModels
 from kit.models.registry import MODELS, ModelEntry
@@ -36,11 +37,13 @@ class PredictOptions:
     own_models: Sequence[ModelEntry] = ()
     checkpoint_folders: Sequence[Path] = ()
     any_script: bool = False
+    lookup: Sequence[Lookup] = ()
     read: ReadOptions
 
     def check(self, workspace: Workspace, source: TableSource) -> None:
+        inputs = [file for table in (source, *(one.source for one in self.lookup)) for file in files_on_disk(table)]
         for path in filter(None, (self.out, self.submission)):
-            check_output(workspace, path, workspace.archive, *files_on_disk(source))
+            check_output(workspace, path, workspace.archive, *inputs)
             # Hours of work must not end at a folder that is read-only.
             if not os.access(place := next(filter(Path.exists, real_path(path).parents)), os.W_OK):
                 raise InputError(f"the output {path} cannot be written, since {place} is read-only")
@@ -59,7 +62,9 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
     blend = load_blend(workspace, prepared, options.blend) if prepared and options.blend else None
     models = _open_models(workspace, blend, options)
     task = _task_to_read(models, blend, prepared)
-    ids, pairs = read_pairs_to_predict(source, options.read, prepared, task, any_script=options.any_script)
+    ids, pairs = read_pairs_to_predict(
+        source, options.read, prepared, task, any_script=options.any_script, lookup=options.lookup, workspace=workspace
+    )
     # A blend was fitted to what its members said then, so it cannot use an edited one.
     models.check_edits(prepared, refuse=blend is not None)
     if blend:

@@ -2,24 +2,27 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from kit.core.console import log
 from kit.core.failures import InputError
+from kit.core.questions import Question
 from kit.core.results import Result
-from kit.core.task import Binary, Task
+from kit.core.task import Task
 from kit.data.folds.links import Links
 from kit.data.folds.splitting import Splitter
 from kit.data.reading import locate
 from kit.data.reading.pair_files import TrainingFile
 from kit.data.reading.sample_submission import SampleSubmission, read_sample_submission
-from kit.workflows.prepare import sources, submission_rules
+from kit.workflows.prepare import metric_choice, sources, submission_rules
+from kit.workflows.prepare.asking import gathered
 from kit.workflows.prepare.description import describe
 from kit.workflows.prepare.fold_choice import DEFAULT_COUNT, fix_folds
 from kit.workflows.prepare.options import PrepareOptions
-from kit.workflows.prepare.sources import CompetitionData
+from kit.workflows.prepare.sources import CompetitionData, Reader
 from kit.workflows.prepare.task_choice import choose_task, decide_order_of, with_columns
-from kit.workspace.layout import FORMAT, NEWEST_FORMAT, Workspace
+from kit.workspace.layout import Workspace
 from kit.workspace.manifest import Manifest
 from kit.workspace.prepared import (
     Prepared,
@@ -34,6 +37,9 @@ from kit.workspace.prepared import (
 )
 from kit.workspace.runs import load_run, load_runs, run_keys
 from kit.workspace.submissions import row_numbers
+
+# The folds of so many pairs take long to make, and do not fail for a lack of pairs.
+_MOST_PAIRS_TO_TRY = 30_000
 
 
 @dataclass(frozen=True)
@@ -66,10 +72,29 @@ def _first_plan(workspace: Workspace, files: locate.CompetitionFiles | None, cho
 
 
 def _plan(workspace: Workspace, files: locate.CompetitionFiles | None, choices: PrepareOptions) -> _Plan:
+    try:
+        plan = _decide(Reader(workspace), files, choices)
+    except Question as question:
+        first = question.with_traceback(None)
+    else:
+        assert plan
+        return plan
+    reader = Reader(workspace, remembers=True)
+    place = {} if workspace.root.resolve() == Path.cwd() else {"workspace": workspace.root}
+    columns = reader.shown_columns(files, choices.options) if files else ""
+    raise gathered(first, choices, partial(_decide, reader, files, is_a_trial=True), columns, place)
+
+
+def _decide(
+    reader: Reader, files: locate.CompetitionFiles | None, choices: PrepareOptions, *, is_a_trial: bool = False
+) -> _Plan | None:
+    """A trial only raises what would stop the command, and skips the slow steps that stop nothing."""
+    choices.check()
+    workspace = reader.workspace
     own_manifest = manifest_if_sound(workspace)
     home = next(filter(is_prepared, [workspace, *choices.adopted]), workspace)
     earlier, remembered = manifest_if_sound(home), submission_rules.remembered_sample(manifest_if_sound(home))
-    given, data = _read(workspace, home, files, choices, earlier)
+    given, data = _read(reader, home, files, choices, earlier)
     own_ids = submission_rules.competition_ids(data, given or remembered)
     ids = submission_rules.stored_ids(home, data, own_ids, earlier)
     hashes = {"train": hash_training_pairs(data.train.pairs), "test": hash_test_pairs(ids, data.test.pairs)}
@@ -77,21 +102,24 @@ def _plan(workspace: Workspace, files: locate.CompetitionFiles | None, choices: 
     if not choices.force:
         _refuse_other_data(workspace, hashes)
     kept = _kept_task(workspace, choices, earlier, hashes["train"])
-    task, reasons = choose_task(data, choices, kept)
+    task, reasons = choose_task(data, replace(choices, order="ordered") if is_a_trial and not kept else choices, kept)
     if kept and not earlier.stored_task and not choices.order and decide_order_of(data).ordered:
         log.warning(
             "the labels look ordered, but this workspace's runs were made when every task was taken as symmetric. "
             "Prepare a new --workspace, which decides the order"
         )
-    metric, metric_reasons = submission_rules.choose_metric(choices.metric, given, task.target, earlier)
+    metric, metric_reasons = metric_choice.choose_metric(choices.metric, given, data, earlier)
     layout = submission_rules.layout_fields(data, given or (remembered if unchanged else None), metric)
+    metric_choice.ask_for_positive(data, metric, bool(layout["class_positions"]))
+    task = metric_choice.with_queries(task, data, metric)
+    if is_a_trial and len(data.train.pairs) > _MOST_PAIRS_TO_TRY:
+        return None
     splitter = _splitter(data, task, choices)
     split = fix_folds(workspace, splitter, data.train.own_ids, choices, earlier)
     task = replace(task, group=task.group or split.group)
     train, test = (with_columns(pairs, task, data.train.text_titles) for pairs in (splitter.train, splitter.test))
     keeps_ids = not given and "test" in unchanged
     manifest = Manifest(
-        format=FORMAT if isinstance(task.target, Binary) else NEWEST_FORMAT,
         rows={"train": len(train), "test": len(test)},
         stored_task=task.to_json(),
         split=split.name,
@@ -102,11 +130,12 @@ def _plan(workspace: Workspace, files: locate.CompetitionFiles | None, choices: 
         **layout,
         **data.origin,
     )
-    submission_rules.refuse_guessed_positive(manifest)
     if manifest.id_warning:
         log.warning(manifest.id_warning)
-    optimistic = Links.measure(train, test, split.folds).warnings()
-    prepared = Prepared(train, test, ids, split.folds, replace(manifest, optimistic=optimistic))
+    optimistic = Links.measure(train, test, split.folds).warnings() or list(filter(None, [split.doubt]))
+    prepared = Prepared(
+        train, test, ids, split.folds, replace(manifest, format=manifest.least_format, optimistic=optimistic)
+    )
     _check_runs(workspace, prepared, choices, earlier)
     fold_reasons = [f"The folds are {split.name}: {split.reason}."] if split.reason else []
     if optimistic and (choices.split == "stratified" or choices.assignment):
@@ -117,7 +146,7 @@ def _plan(workspace: Workspace, files: locate.CompetitionFiles | None, choices: 
 
 
 def _read(
-    workspace: Workspace,
+    reader: Reader,
     home: Workspace,
     files: locate.CompetitionFiles | None,
     choices: PrepareOptions,
@@ -130,16 +159,20 @@ def _read(
         sources.refuse_new_options(choices.options, earlier, has_sample=choices.sample_submission is not None)
     if not files and choices.needs_the_files:
         files, choices = sources.earlier_files(home, earlier), replace(choices, options=sources.given_options(earlier))
-    if files and not choices.force and sources.is_read_before(workspace, files.train, earlier):
-        choices = replace(choices, options=sources.with_earlier_options(choices.options, earlier))
-    sample_file = choices.sample_submission or (files.sample_submission if files else None)
+    if files and not choices.force and reader.is_read_before(files.train, earlier):
+        ignores = choices.ignores_sample or bool(earlier.ignores_sample and not choices.sample_submission)
+        options = sources.with_earlier_options(choices.options, earlier)
+        choices = replace(choices, options=options, ignores_sample=ignores)
+    sample_file = choices.sample_submission or (
+        files.sample_submission if files and not choices.ignores_sample else None
+    )
     given = read_sample_submission(sample_file, choices.options) if sample_file else None
     if not files:
         return given, sources.read_copy(home)
     sample = given or submission_rules.remembered_sample(earlier)
-    if not given and sample and choices.force and not sources.is_read_before(workspace, files.train, earlier):
+    if not given and sample and choices.force and not reader.is_read_before(files.train, earlier):
         sample = replace(sample, values=[])  # Another competition's labels say nothing of these.
-    return given, sources.read_files(workspace, files, sample, choices, earlier)
+    return given, reader.read(home, files, sample, choices, earlier)
 
 
 def _kept_task(workspace: Workspace, choices: PrepareOptions, earlier: Manifest, pairs_hash: str) -> Task | None:
@@ -191,5 +224,6 @@ def ensure_prepared(workspace: Workspace, data: Path | None = None) -> Prepared:
         earlier, files = manifest_if_sound(workspace), sources.find_files(workspace, data)
         if files and files.sample_submission and submission_rules.would_reset_layout(files.sample_submission, earlier):
             files = replace(files, sample_submission=None)  # Only `prepare` changes the submission's layout.
-        log.info(f"{prepare(workspace, files, PrepareOptions(options=sources.given_options(earlier)))}\n")
+        choices = PrepareOptions(options=sources.given_options(earlier), said={"data": data}, goes_on=True)
+        log.info(f"{prepare(workspace, files, choices)}\n")
     return load_prepared(workspace)

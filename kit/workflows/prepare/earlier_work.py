@@ -119,6 +119,9 @@ def _data_for(workspace: Workspace, source: Workspace, data: Path | None) -> Pre
         )
     if not files:
         return load_prepared(source, check_sources=False)
-    choices = PrepareOptions(options=given_options(manifest_if_sound(source)), adopted=[source])
+    said = {"data": data, "from_": source.shown()}
+    choices = PrepareOptions(
+        options=given_options(manifest_if_sound(source)), adopted=[source], said=said, goes_on=True
+    )
     log.info(f"{prepare(workspace, files, choices)}\n")
     return load_prepared(workspace)

@@ -28,7 +28,7 @@ def fix_folds(
         return _from_table(source, kept, splitter, own_ids if source == choices.assignment else None, choices, earlier)
     # The earlier split was made for the earlier groups.
     keeps_split = earlier.split in folding.SPLITS and not (splitter.task.group or earlier.task.group)
-    return splitter.make(choices.split or (earlier.split if keeps_split else "auto"))
+    return splitter.make(choices.split or (earlier.split if keeps_split else "auto"), is_asked=bool(choices.split))
 
 
 def _from_table(

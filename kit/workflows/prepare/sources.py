@@ -1,31 +1,37 @@
 """Where the competition's data comes from: its files, or the copy that a workspace holds."""
 
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from kit.core.console import log
 from kit.core.failures import InputError
 from kit.core.metrics import find_metric
+from kit.core.questions import Question
 from kit.core.task import Binary
 from kit.data.reading import locate
+from kit.data.reading.column_roles import ColumnRoles
 from kit.data.reading.download import download_nsurl
-from kit.data.reading.further_columns import CONTEXT_TITLES, FurtherColumns, guess_text_columns
+from kit.data.reading.further_columns import CONTEXT_TITLES, FurtherColumns
 from kit.data.reading.labels import Encoding, LabelHints
+from kit.data.reading.lookups import Lookups
 from kit.data.reading.pair_files import TestFile, TrainingFile, read_test_file, read_training_file
 from kit.data.reading.sample_submission import SampleSubmission
+from kit.data.reading.sides import SIDES, side_title
+from kit.data.reading.survey import Survey, has_prose
 from kit.data.tables import ReadOptions, TableSource, columns
 from kit.data.tables.columns import header_key
 from kit.data.text.alphabets import check_same_script
 from kit.workflows.prepare.options import PrepareOptions
 from kit.workspace.layout import Workspace
 from kit.workspace.manifest import Manifest
-from kit.workspace.prepared import describe_source, own_train_ids, read_stored
+from kit.workspace.prepared import STORED_TITLES, own_train_ids, read_stored
+from kit.workspace.sources import describe_lookups, describe_source, remembered_lookups
 
 _ABOUT_THE_FILES = (
     *("sample", "sources", "read_options", "inferred_options"),
-    *("positive_is_a_guess", "any_script", "has_test_ids"),
+    *("positive_is_a_guess", "any_script", "has_test_ids", "lookup_keys", "ignores_sample"),
 )
 
 
@@ -62,10 +68,6 @@ def choose_files(
     return find_files(workspace, locate.SAMPLE_FOLDER if sample else data)
 
 
-def _given(options: ReadOptions) -> dict[str, Any]:
-    return {key: value for key, value in asdict(options).items() if value is not None}
-
-
 def given_options(manifest: Manifest) -> ReadOptions:
     """The reading flags that the user gave. What was inferred is inferred again."""
     return replace(manifest.reading, **dict.fromkeys(manifest.inferred_options))
@@ -73,12 +75,7 @@ def given_options(manifest: Manifest) -> ReadOptions:
 
 def with_earlier_options(options: ReadOptions, earlier: Manifest) -> ReadOptions:
     """A file that was read before needs none of its flags again."""
-    return replace(given_options(earlier), **_given(options))
-
-
-def is_read_before(workspace: Workspace, source: TableSource, earlier: Manifest) -> bool:
-    now = describe_source(workspace, source)
-    return now is not None and now["sha256"] == earlier.sources.get("train", {}).get("sha256")
+    return replace(given_options(earlier), **options.given())
 
 
 def earlier_files(home: Workspace, earlier: Manifest) -> locate.CompetitionFiles:
@@ -94,8 +91,8 @@ def earlier_files(home: Workspace, earlier: Manifest) -> locate.CompetitionFiles
 
 def refuse_new_options(options: ReadOptions, earlier: Manifest, *, has_sample: bool) -> None:
     """The workspace's copy has been read already, so a flag about reading would silently do nothing."""
-    before = _given(earlier.reading)
-    for key, value in _given(options).items():
+    before = earlier.reading.given()
+    for key, value in options.given().items():
         if value != before.get(key) and not (has_sample and key == "encoding"):
             raise InputError(
                 f"--{key.replace('_', '-')} is about reading the competition's files; "
@@ -103,38 +100,100 @@ def refuse_new_options(options: ReadOptions, earlier: Manifest, *, has_sample: b
             )
 
 
-def read_files(
-    workspace: Workspace,
-    files: locate.CompetitionFiles,
-    sample: SampleSubmission | None,
-    choices: PrepareOptions,
-    earlier: Manifest,
-) -> CompetitionData:
-    is_known, asked = is_read_before(workspace, files.train, earlier), choices.options
-    # Under --force, other files owe nothing to the workspace's earlier task.
-    before = earlier if is_known or not choices.force else Manifest()
-    groups = list(filter(None, [earlier.task.group]) if choices.group is None else choices.group)
-    hints = _label_hints(choices, sample, before, is_known=is_known)
-    further = _further_columns(choices, earlier, groups)
-    options, train = _read_training_file(files, asked, sample, hints, further, groups)
-    test = read_test_file(
-        files.test, options, sample.id_title if sample else None, sample.ids if sample else (), further
-    )
-    any_script = choices.any_script or before.any_script
-    if not any_script:
-        check_same_script(train.pairs, test.pairs, str(files.train), str(files.test))
-    options = _with_inferred_labels(options, train)
-    sources = {"train": describe_source(workspace, files.train), "test": describe_source(workspace, files.test)}
-    origin = {
-        "sample": isinstance(files.train, Path) and files.train.parent == locate.SAMPLE_FOLDER,
-        "sources": {part: source for part, source in sources.items() if source},
-        "read_options": _given(options),
-        "inferred_options": sorted(_given(options).keys() - _given(asked).keys()),
-        "positive_is_a_guess": train.encoding.positive_is_a_guess,
-        "any_script": any_script,
-        "has_test_ids": bool(test.id_title),
-    }
-    return CompetitionData(train, test, origin, str(files.train), str(files.test))
+class Reader:
+    """Reads a competition's files for a workspace. One that `remembers` is for trying several answers."""
+
+    def __init__(self, workspace: Workspace, *, remembers: bool = False) -> None:
+        self.workspace = workspace
+        self._describe, self._lookups = cache(partial(describe_source, workspace)), cache(Lookups)
+        self._survey = cache(Survey.of) if remembers else Survey.of
+        self._read_test_file = cache(read_test_file) if remembers else read_test_file
+
+    def is_read_before(self, source: TableSource, earlier: Manifest) -> bool:
+        now = self._describe(source)
+        return now is not None and now["sha256"] == earlier.sources.get("train", {}).get("sha256")
+
+    def shown_columns(self, files: locate.CompetitionFiles, options: ReadOptions) -> str:
+        with suppress(InputError):
+            train, test = self._surveys(files, options)
+            return train.shown(test)
+        return ""
+
+    def _surveys(self, files: locate.CompetitionFiles, options: ReadOptions) -> tuple[Survey, Survey]:
+        return self._survey(files.train, options.for_any_table()), self._survey(files.test, options.for_any_table())
+
+    def read(
+        self,
+        home: Workspace,
+        files: locate.CompetitionFiles,
+        sample: SampleSubmission | None,
+        choices: PrepareOptions,
+        earlier: Manifest,
+    ) -> CompetitionData:
+        """`earlier` is the manifest of `home`."""
+        is_known, options = self.is_read_before(files.train, earlier), choices.options
+        is_settled = is_known and not choices.force
+        if is_settled and not (options.first_column or options.second_column):
+            options = replace(options, **_texts_of(earlier.reading))
+        given = tuple(choices.lookup)
+        if _texts_of(options) == _texts_of(earlier.reading):
+            given = remembered_lookups(home, earlier, given, files.train).given
+        lookups = self._lookups(given, options.encoding)
+        # Under --force, other files owe nothing to the workspace's earlier task.
+        before = earlier if is_known or not choices.force else Manifest()
+        groups = list(filter(None, [earlier.task.group]) if choices.group is None else choices.group)
+        hints = _label_hints(choices, sample, before, is_known=is_known)
+        further = _further_columns(choices, earlier, groups)
+
+        def completed(options: ReadOptions, fault: InputError | None = None) -> ReadOptions:
+            try:
+                surveys = self._surveys(files, options)
+            except InputError as error:
+                raise fault or error from None
+            named = [title for title in (*further.texts, *further.numbers) if title not in (*CONTEXT_TITLES, *groups)]
+            taken = [*named, *(choices.context or ()), *([sample.id_title, *sample.value_titles] if sample else ())]
+            return ColumnRoles(files, *surveys, options, lookups, hints, taken, groups).completed()
+
+        try:
+            train = read_training_file(files.train, options, hints, further, lookups)
+        except InputError as fault:
+            if isinstance(fault, Question) or options == (options := completed(options, fault)):
+                raise
+            train = read_training_file(files.train, options, hints, further, lookups)
+        about_test = replace(options.for_any_table(), **_texts_of(options), id_column=options.id_column)
+        about_ids = (sample.id_title, tuple(sample.ids)) if sample else (None, ())
+        test = self._read_test_file(files.test, about_test, *about_ids, further, lookups)
+        if not is_settled and _is_in_doubt(train, test):
+            completed(options)
+        any_script = choices.any_script or before.any_script
+        if not any_script:
+            check_same_script(train.pairs, test.pairs, str(files.train), str(files.test))
+        options = _with_inferred(options, train, test, sample, lookups)
+        sources = {"train": self._describe(files.train), "test": self._describe(files.test)}
+        origin = {
+            "sample": isinstance(files.train, Path) and files.train.parent == locate.SAMPLE_FOLDER,
+            "sources": {part: one for part, one in sources.items() if one} | describe_lookups(self.workspace, given),
+            "read_options": options.given(),
+            "inferred_options": sorted(options.given().keys() - choices.options.given().keys()),
+            "positive_is_a_guess": train.encoding.positive_is_a_guess,
+            "any_script": any_script,
+            "has_test_ids": bool(test.id_title),
+            "lookup_keys": lookups.keys or None,
+            "ignores_sample": choices.ignores_sample or None,
+        }
+        return CompetitionData(train, test, origin, str(files.train), str(files.test))
+
+
+def _texts_of(options: ReadOptions) -> dict[str, Any]:
+    return {"first_column": options.first_column, "second_column": options.second_column}
+
+
+def _is_in_doubt(train: TrainingFile, test: TestFile) -> bool:
+    """Texts without a space may be keys. A `score` that the test file has too may be a search engine's."""
+    label = train.label_titles[0]
+    is_plain = header_key(label) in ("label", "labels", "goldlabel", "isduplicate")
+    is_shared = label in test.header and not is_plain and not set(train.header) <= set(test.header)
+    return is_shared or not (has_prose(train.pairs.first) and has_prose(train.pairs.second))
 
 
 def _label_hints(
@@ -148,6 +207,7 @@ def _label_hints(
         metric_kinds=find_metric(choices.metric).kinds if choices.metric else (),
         sample_titles=sample.value_titles if sample else (),
         sample_values=sample.values if sample else (),
+        known=earlier.known_labels if is_known and not (choices.target or choices.force) else (),
     )
 
 
@@ -155,38 +215,27 @@ def _further_columns(choices: PrepareOptions, earlier: Manifest, groups: list[st
     """Every column that the task may turn out to need, so that each file is read once."""
     before = earlier.task
     contexts = (*before.context, *CONTEXT_TITLES) if choices.context is None else choices.context
-    return FurtherColumns([*contexts, *groups], before.features if choices.features is None else choices.features)
+    return FurtherColumns(
+        (*contexts, *groups), tuple(before.features if choices.features is None else choices.features)
+    )
 
 
-def _read_training_file(
-    files: locate.CompetitionFiles,
-    options: ReadOptions,
-    sample: SampleSubmission | None,
-    hints: LabelHints,
-    further: FurtherColumns,
-    groups: list[str],
-) -> tuple[ReadOptions, TrainingFile]:
-    try:
-        return options, read_training_file(files.train, options, hints, further)
-    except InputError:
-        named = [title for title in further.texts if title not in (*CONTEXT_TITLES, *groups)]
-        others = [*named, *(sample.header if sample else ()), *filter(None, [options.id_column])]
-        # The group column may be one of the two texts, as Patent's anchor is.
-        guess = partial(guess_text_columns, files.test, options)
-        texts = guess(others) or guess([*others, *groups])
-        if options.first_column or options.second_column or not texts:
-            raise
-    log.info(f"the texts are taken from {texts[0]!r} and {texts[1]!r} (--first-column, --second-column)")
-    options = replace(options, first_column=texts[0], second_column=texts[1])
-    return options, read_training_file(files.train, options, hints, further)
-
-
-def _with_inferred_labels(options: ReadOptions, train: TrainingFile) -> ReadOptions:
-    """The flags that read the labels again without the sample submission."""
+def _with_inferred(
+    options: ReadOptions, train: TrainingFile, test: TestFile, sample: SampleSubmission | None, lookups: Lookups
+) -> ReadOptions:
+    """The flags that read the pairs again without the sample submission, and from other tables of texts."""
     usual = [header_key(title) for title in train.header if header_key(title) in map(header_key, columns.LABEL.names)]
     is_usual = usual == list(map(header_key, train.label_titles))
-    label_column = options.label_column or (None if is_usual else train.label_titles)
-    return replace(options, label_column=label_column, positive_label=options.positive_label or train.encoding.positive)
+    id_names = ("", *columns.ID.names, sample.id_title if sample else "")
+    return replace(
+        options,
+        first_column=lookups.spelt_out(options.names_for("first")),
+        second_column=lookups.spelt_out(options.names_for("second")),
+        label_column=options.label_column or (None if is_usual else train.label_titles),
+        id_column=options.id_column
+        or (None if header_key(test.id_title) in map(header_key, id_names) else test.id_title),
+        positive_label=options.positive_label or train.encoding.positive,
+    )
 
 
 def read_copy(workspace: Workspace) -> CompetitionData:
@@ -195,12 +244,12 @@ def read_copy(workspace: Workspace) -> CompetitionData:
     encoding = Encoding(
         target=stored.task.target, reason="as it was stored", codes={}, expected="", spellings=layout.labels
     )
-    options = manifest.reading
+    titles = (side_title(manifest.reading.names_for(role), manifest.lookup_keys or ()) for role in SIDES)
     train = TrainingFile(
         pairs=stored.train,
         encoding=encoding,
         own_ids=own_train_ids(workspace, stored),
-        text_titles=(options.first_column or "question1", options.second_column or "question2"),
+        text_titles=[title or stored for title, stored in zip(titles, STORED_TITLES, strict=True)],
     )
     test = TestFile(stored.test_ids, stored.test, layout.id_title if manifest.has_test_ids else "")
     return CompetitionData(train, test, {name: getattr(manifest, name) for name in _ABOUT_THE_FILES})

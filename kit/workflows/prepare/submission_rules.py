@@ -6,9 +6,8 @@ from typing import Any
 
 from kit.core.console import log, some
 from kit.core.failures import InputError
-from kit.core.metrics import Metric, find_metric, metrics_for, usual_metrics
-from kit.core.metrics.labels import LOGLOSS
-from kit.core.task import Binary, Classes, Target
+from kit.core.metrics import Metric
+from kit.core.task import Classes
 from kit.data.reading.labels import PLACEHOLDERS, is_blank, is_number, label_key, match_classes
 from kit.data.reading.sample_submission import SampleSubmission, read_sample_submission
 from kit.data.tables import TableSource, columns
@@ -151,42 +150,3 @@ def layout_fields(data: CompetitionData, sample: SampleSubmission | None, metric
         "labels": list(competition_labels(spellings, () if positions else shape.values)) if spellings else [],
         "has_sample_submission": sample is not None,
     }
-
-
-def refuse_guessed_positive(manifest: Manifest) -> None:
-    """With these metrics, the wrong one of two labels gives a wrong score or an inverted submission."""
-    metric = manifest.scored_by
-    matters = not manifest.class_positions if metric.needs_scores else not metric.treats_labels_alike
-    if manifest.positive_is_a_guess and matters:
-        raise InputError(
-            f"{manifest.metric} depends on which of the two labels is the positive one, and their names do not say. "
-            f"Give the files with --positive-label, such as --positive-label {manifest.reading.positive_label!r}"
-        )
-
-
-def choose_metric(
-    asked: str | None, sample: SampleSubmission | None, target: Target, earlier: Manifest
-) -> tuple[Metric, list[str]]:
-    """The metric, and a line on why unless the user has chosen it."""
-    fitting = metrics_for(target)
-    if asked and asked not in fitting:
-        raise InputError(
-            f"--metric {asked} does not fit the target, which is {target.kind}; use one of {', '.join(fitting)}. "
-            "If the labels are of another kind, say so with --target"
-        )
-    if asked:
-        return find_metric(asked), []
-    shows = ""
-    if sample and len(sample.header) > 2:
-        shows = "has a column for each class"
-    elif sample and isinstance(target, Binary) and any(map(_is_fraction, set(sample.values))):
-        shows = "holds fractions"
-    if earlier.metric in fitting:
-        if not shows or earlier.scored_by.needs_scores:
-            return earlier.scored_by, []
-        kept = f"this workspace keeps its metric, {earlier.metric}, and writes labels"
-        return earlier.scored_by, [f"The sample submission {shows}, but {kept}; --metric logloss changes that."]
-    metric = LOGLOSS if shows else usual_metrics(target)[0]
-    assumed = f"log loss, since the sample submission {shows}" if shows else f"{metric}, since no file names one"
-    others = ", ".join(name for name in fitting if name != metric.name)
-    return metric, [f"The metric is only assumed: {assumed}. Check the competition's page; --metric takes {others}."]

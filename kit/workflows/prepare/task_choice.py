@@ -7,14 +7,16 @@ import numpy as np
 
 from kit.core.console import log, some
 from kit.core.failures import InputError
+from kit.core.questions import Answer, Question
 from kit.core.task import Binary, Task
 from kit.data.folds.splitting import text_and_context_columns
 from kit.data.pairs import Pairs
-from kit.data.reading.further_columns import CONTEXT_TITLES, require
+from kit.data.reading.further_columns import CONTEXT_TITLES, require, unlike_training
 from kit.data.symmetry import Order, decide_order
 from kit.data.tables.columns import header_key
 from kit.workflows.prepare.options import PrepareOptions
 from kit.workflows.prepare.sources import CompetitionData
+from kit.workspace.prepared import STORED_TITLES
 
 
 def choose_task(data: CompetitionData, choices: PrepareOptions, kept: Task | None) -> tuple[Task, list[str]]:
@@ -35,6 +37,8 @@ def choose_task(data: CompetitionData, choices: PrepareOptions, kept: Task | Non
         and group in (*data.train.text_titles, *before.context)
     ):
         group = None  # The earlier split chose it.
+    if choices.group is None and group == STORED_TITLES[0] and group not in data.train.pairs.columns:
+        group = data.train.text_titles[0]  # The workspace's copy does not know what the file calls it.
     context, features = (
         tuple(dict.fromkeys(earlier if asked is None else asked))
         for asked, earlier in ((choices.context, before.context), (choices.features, before.features))
@@ -65,13 +69,22 @@ def _target_reason(data: CompetitionData) -> str:
 
 
 def _usual_context(data: CompetitionData) -> tuple[str, ...]:
-    texts = set(map(header_key, data.train.text_titles))
+    texts = {header_key(name) for title in data.train.text_titles for name in title.split(" + ")}
     in_both = data.train.pairs.columns.keys() & data.test.pairs.columns.keys()
-    return tuple(title for title in CONTEXT_TITLES if title in in_both and title not in texts)
+    found = [title for title in CONTEXT_TITLES if title in in_both and title not in texts]
+    for title in found:
+        if fault := _unlike_training(data, title):
+            log.warning(f"{fault}; it is not used")
+    return tuple(title for title in found if any(data.train.pairs.columns[title]) and not _unlike_training(data, title))
+
+
+def _unlike_training(data: CompetitionData, title: str) -> str:
+    return unlike_training(data.train.pairs.columns[title], data.test.pairs.columns[title], data.test_name, title)
 
 
 def _unused_columns(data: CompetitionData, task: Task) -> list[str]:
-    used = [*data.train.text_titles, *data.train.label_titles, *task.columns, data.test.id_title, ""]
+    texts = [name for title in data.train.text_titles for name in title.split(" + ")]
+    used = [*texts, *CONTEXT_TITLES, *data.train.label_titles, *task.columns, data.test.id_title, ""]
     keys = set(map(header_key, used))
     return [title for title in data.train.header if title in data.test.header and header_key(title) not in keys]
 
@@ -84,6 +97,11 @@ def _check_columns(data: CompetitionData, task: Task) -> None:
     for name, pairs in ((data.train_name, data.train.pairs), (data.test_name, data.test.pairs)):
         require(name, list(pairs.columns), "context", task.context)
         require(name, list(pairs.columns), "feature", task.features)
+    for role, titles in (("context", task.context), ("feature", task.features)):
+        if faults := {title: fault for title in titles if (fault := _unlike_training(data, title))}:
+            rest = [title for title in titles if title not in faults] or "none"
+            answer = Answer(f"{' and '.join(faults)} may be left out", {f"{role}_column": rest})
+            raise Question(next(iter(faults.values())), answer)
     if task.group and task.group not in (*data.train.pairs.columns, *data.train.text_titles):
         raise InputError(f"{data.train_name} has no group column {task.group!r}; found {some(data.train.header, 10)}")
     if task.group and task.group not in (*data.test.pairs.columns, *data.train.text_titles):

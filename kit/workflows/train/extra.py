@@ -20,7 +20,7 @@ from kit.workspace.prepared import Prepared
 def read_extra(workspace: Workspace, prepared: Prepared, sources: Sequence[TableSource], read: ReadOptions) -> Pairs:
     known, tables = set(prepared.train.questions()), []
     for source in sources:
-        pairs = read_extra_pairs(source, read, prepared)
+        pairs = read_extra_pairs(source, read, prepared, workspace)
         # `errors` puts an apostrophe before a question that starts like a formula.
         pairs = pairs.map_text(lambda text: unguarded(text) if text not in known and unguarded(text) in known else text)
         if correlation := opposing_correlation(workspace, prepared, pairs):

@@ -146,7 +146,8 @@ def test_classes_that_differ_only_by_a_sign_stay_apart(here, names):
 
 def test_a_class_too_rare_for_the_folds_is_named(here, refused):
     toys.write_competition(here / "data", [*CLASSES, *[(*row[:2], "odd") for row in GRADES[:3]]], GRADES[:3])
-    assert "3 pair(s) with the label 'odd', too few for 5 folds. Give --folds 3" in refused("prepare")
+    assert "'odd'" in (message := refused("prepare"))
+    assert toys.offered(message) == [["--folds", "3"]]
     api.prepare(folds=3)
     assert toys.prepared().task.target.outputs == 4
 
@@ -175,10 +176,10 @@ def test_a_feature_column_can_be_added_and_changed_without_losing_runs(here, ref
     assert (data.task.context, data.task.features) == (("context",), ("hint",))
     assert data.test.columns["hint"].tolist() == toys.column("theirs/test.csv", "hint").tolist()
     rows = toys.read_csv("theirs/test.csv")
-    toys.write_csv("theirs/test.csv", list(rows[0]), [(row | {"hint": ""}).values() for row in rows])
+    toys.write_csv("theirs/test.csv", list(rows[0]), [(row | {"hint": row["hint"] + "1"}).values() for row in rows])
     assert "further columns" in refused("runs")
     api.prepare("theirs")
-    assert np.isnan(toys.prepared().test.columns["hint"]).all()
+    assert toys.prepared().test.columns["hint"].tolist() == [float(row["hint"] + "1") for row in rows]
     assert api.runs().rows
     assert toys.snapshot("folds") == runs
     toys.write_csv("theirs/test.csv", list(rows[0])[:-1], [list(row.values())[:-1] for row in rows])
