@@ -37,7 +37,7 @@ def restore(workspace: Workspace, prepared: Prepared, name: str, record: blends.
     known, pairs = KnownRows(np.arange(len(labels)), labels), prepared.train + prepared.test
     for then in _as_they_may_have_been(seeds):
         inputs = BlendInputs([as_seed(seed) for seed in then], pairs, len(labels), normalise=fold_text)
-        fitted = FittedBlend(_combiner(record, prepared, inputs, known), None, record.threshold)
+        fitted = FittedBlend(_combiner(record, prepared, inputs, known), None, record.decision)
         if np.abs(fitted.predict(inputs, known, np.arange(len(labels), len(pairs)))[0] - stored).max() <= _TOLERANCE:
             text_only = replace(fitted, combiner=stacking.stack(inputs, known).combiner) if record.graph_used else None
             return StoredBlend(prepared, record, then, fitted, text_only)

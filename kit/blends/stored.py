@@ -50,7 +50,7 @@ def _record(workspace: Workspace, comparison: MethodComparison, selection: Selec
         hashes=prepared.hashes,
         weights=of_twin | shares[method] if method == "graph" else shares[method],
         shares=blends.by_name(shares[comparison.submitted]),
-        threshold=comparison.blends[comparison.submitted].fitted.threshold,
+        **comparison.blends[comparison.submitted].fitted.decision.as_data(),
         positive_rate=comparison.rate,
         graph_used=comparison.submitted == "graph",
         runs={

@@ -12,7 +12,7 @@ from kit.core.metrics import rounded
 from kit.data.contradictions import contradicted
 from kit.data.tables import columns, read_table
 from kit.members.member import SeedRuns, load_member, load_seeds, members_of
-from kit.members.scores import HeldOut, is_known
+from kit.members.scores import HeldOut, decided_by_member, is_known
 from kit.workspace.blends import BlendRecord, blend_folder, load_blends, member_faults, remake_advice, unranked_reason
 from kit.workspace.codecs import value_columns
 from kit.workspace.layout import Workspace
@@ -109,9 +109,9 @@ class StoredPredictions:
         if name in self.blends:
             path = blend_folder(self.workspace, name) / "test.csv"
             probabilities = read_probabilities(path, self.prepared.test_ids, "test pairs", target=target)
-            return probabilities, target.decide(probabilities, self.blends[name].threshold)
-        probabilities = load_member(self.workspace, self.prepared, name).test
-        return probabilities, target.decide(probabilities)
+            return probabilities, self.blends[name].decision.decide(target, probabilities)
+        member = load_member(self.workspace, self.prepared, name)
+        return member.test, decided_by_member(self.prepared, member.out_of_fold, member.test)
 
     def _blend_held_out(self, name: str) -> HeldOut:
         path, count = blend_folder(self.workspace, name) / "oof.csv", len(self.prepared.train)

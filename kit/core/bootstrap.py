@@ -65,13 +65,13 @@ class Bootstrap:
 
     def _deviations(self, metric: Metric, scores: np.ndarray, decided: np.ndarray | None) -> _Deviations:
         truth, submitted = self.truth, metric.submitted(self.truth.target, scores, decided)
-        if not (terms := metric.terms):
+        if not (terms := metric.formula):
             whole = metric.of_submitted(truth, submitted)
 
             def by_function(resamples: _Resamples) -> np.ndarray:
                 counts = resamples.counts[:_SLOW_RESAMPLES].astype(np.int64)
                 taken = (np.repeat(np.arange(len(scores)), count[resamples.block]) for count in counts)
-                return np.array([metric.of_submitted(truth.take(rows), submitted[rows]) for rows in taken]) - whole
+                return np.array([metric.tried(truth.take(rows), submitted[rows]) for rows in taken]) - whole
 
             return by_function
         weights = np.ones(len(scores)) if truth.weights is None else truth.weights

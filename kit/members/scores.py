@@ -1,7 +1,7 @@
 """Scores of out-of-fold predictions. A pair that no run held out has NaN, and is not scored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,13 @@ def held_out_predictions(prepared: Prepared, probabilities: np.ndarray) -> np.nd
         decision = prepared.metric.fit_cuts(prepared.truth.take(others), probabilities[others])
         decided[rows] = decision.decide(prepared.task.target, probabilities[rows])
     return decided
+
+
+def decided_by_member(prepared: Prepared, out_of_fold: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The most likely labels of new pairs. Whole grades come from the cut points that suit the held-out pairs."""
+    known = is_known(out_of_fold)
+    decision = prepared.metric.fit_cuts(prepared.truth.take(known), out_of_fold[known])
+    return replace(decision, threshold=0.5).decide(prepared.task.target, scores)
 
 
 def held_out_scores(prepared: Prepared, probabilities: np.ndarray) -> dict[str, float | None]:

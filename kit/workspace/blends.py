@@ -13,7 +13,8 @@ import numpy as np
 
 from kit.core.failures import InputError
 from kit.core.files import hash_values, read_json, staged, write_bytes, write_json
-from kit.core.metrics import Metric, find_metric
+from kit.core.metrics import Decision, Metric, known_metric
+from kit.core.metrics.own import OwnMetric
 from kit.core.task import Target
 from kit.workspace.layout import DamagedRecord, Workspace, check_name, is_name
 from kit.workspace.predictions import write_probabilities
@@ -46,6 +47,8 @@ class BlendRecord(Record):
     # By name: the part of the blend's predictions that is due to it. They sum to 1. Earlier stacks have none.
     shares: dict[str, float] = field(default_factory=dict)
     threshold: float = 0.5
+    cut_points: list[float] | None = None
+    grades: list[float] | None = None
     positive_rate: float | None = None
     # Whether the pair graph made the submission. A graph blend predicts from text where the graph would mislead.
     graph_used: bool = False
@@ -69,7 +72,11 @@ class BlendRecord(Record):
 
     @property
     def scored_by(self) -> Metric | None:
-        return find_metric(self.metric) if self.metric else None
+        return known_metric(self.metric) or OwnMetric(self.metric, None) if self.metric else None
+
+    @property
+    def decision(self) -> Decision:
+        return Decision.of(vars(self))
 
     @property
     def score(self) -> float | None:

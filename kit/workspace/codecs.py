@@ -148,13 +148,15 @@ class _GradeCodec(Codec):
 
     @property
     def meaning(self) -> str:
-        return self.target.label_meaning
+        return self.target.label_meaning + ("" if self.needs_scores else ", as a whole number")
 
     def spell(self, labels: np.ndarray) -> list[str]:
-        return decimals(labels)
+        return decimals(labels) if self.needs_scores else [str(round(grade)) for grade in labels.tolist()]
 
     def parse(self, cell: str) -> float:
-        return columns.parse_number(cell)
+        if (grade := columns.parse_number(cell)) % 1 and not self.needs_scores:
+            raise ValueError(cell)
+        return grade
 
 
 _CODECS: dict[str, type[Codec]] = {Binary.kind: _BinaryCodec, Classes.kind: _ClassCodec, Graded.kind: _GradeCodec}

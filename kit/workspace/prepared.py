@@ -17,7 +17,7 @@ from kit.core.metrics import Metric, Truth, scores_by, shown_metrics, usual_metr
 from kit.core.task import Binary, Classes, Task
 from kit.data.folds.assignment import column_groups, pair_groups, read_assignment
 from kit.data.folds.links import Links
-from kit.data.folds.units import resampling_units
+from kit.data.folds.units import resampling_units, truth_of
 from kit.data.pairs import Pairs
 from kit.data.reading.further_columns import FurtherColumns
 from kit.data.reading.labels import LabelHints, label_key
@@ -84,7 +84,7 @@ class Prepared:
 
     @cached_property
     def truth(self) -> Truth:
-        return Truth(self.task.target, self.train.labels)
+        return truth_of(self.train, self.task, self.metric)
 
     def fold_scores(self, fold: int, scores: np.ndarray) -> dict[str, float]:
         """The metric and the usual others, where they are defined on this fold."""
@@ -164,7 +164,7 @@ class Prepared:
 
     @cached_property
     def _units(self) -> np.ndarray:
-        return resampling_units(self.train, self.folds, self.groups if self.task.group else None)
+        return resampling_units(self.train, self.folds, self.groups if self.task.group else self.truth.groups)
 
     def bootstrap(self, rows: np.ndarray | slice = slice(None), weights: np.ndarray | None = None) -> Bootstrap:
         return Bootstrap(self.metric, self.truth.take(rows).weighted(weights), self._units[rows])

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -87,3 +88,31 @@ def test_a_metric_without_terms_finds_nearly_as_good_a_threshold():
     cuts = [metric.fit_cuts(truth, values / 2).threshold for metric in (exact, replace(exact, terms=None))]
     best, found = (exact.score(truth, decide(values / 2, cut)) for cut in cuts)
     assert found == pytest.approx(best, abs=0.005)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_kappa_mcc_and_mae_are_those_of_scikit_learn_by_function_and_by_terms(seed):
+    random = np.random.default_rng(seed)
+    labels, said = random.choice([0, 1, 3], (2, 200))  # Nobody gives a 2.
+    said, weights = np.where(random.random(200) < 0.5, labels, said), random.random(200)
+    four = Classes(tuple("abcd"))
+    cases = [
+        ("kappa", Graded(0, 3), said, partial(reference.cohen_kappa_score, labels=range(4), weights="quadratic")),
+        ("mae", Graded(0, 3), said, reference.mean_absolute_error),
+        ("mcc", four, four.as_predictions(said), reference.matthews_corrcoef),
+    ]
+    for name, target, scores, expected in cases:
+        for metric in (METRICS[name], replace(METRICS[name], function=None)):
+            value = metric.score(Truth(target, labels, weights=weights), scores)
+            assert value == pytest.approx(expected(labels, said, sample_weight=weights)), name
+
+
+@pytest.mark.parametrize("terms", [METRICS["kappa"].terms, None])
+def test_cut_points_beat_rounding_on_new_rows(terms):
+    random, metric = np.random.default_rng(0), replace(METRICS["kappa"], terms=terms)
+    labels = random.choice([1.0, 2, 3, 4], 4000, p=[0.1, 0.15, 0.15, 0.6])
+    scores, truth = 3.2 + 0.4 * (labels - 3.2 + random.normal(0, 0.8, 4000)), Truth(Graded(1, 4), labels)
+    decision, new = metric.fit_decision(truth.take(slice(2000)), scores[:2000]), truth.take(slice(2000, None))
+    assert decision.cut_points == sorted(decision.cut_points)
+    decided = decision.decide(new.target, scores[2000:])
+    assert metric.score(new, scores[2000:], decided) > metric.score(new, scores[2000:]) + 0.1

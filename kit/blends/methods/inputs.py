@@ -11,6 +11,7 @@ from kit.blends.methods.scales import Scale, scale_of
 from kit.core.metrics import Metric, Truth
 from kit.core.metrics.labels import ACCURACY
 from kit.core.task import Task
+from kit.data.folds.units import truth_of
 from kit.data.pairs import Pairs
 from kit.data.text.steps import word_text, word_text_for
 from kit.features.graph import PairGraph
@@ -67,8 +68,12 @@ class BlendInputs:
         """Whether a calibration or a threshold is fitted after the method."""
         return self.is_calibrated or self.metric.fits_decision
 
+    @cached_property
+    def _queries(self) -> np.ndarray | None:
+        return truth_of(self.pairs, self.task, self.metric).groups
+
     def truth(self, known: "KnownRows") -> Truth:
-        return Truth(self.task.target, known.labels)
+        return Truth(self.task.target, known.labels, None if self._queries is None else self._queries[known.rows])
 
     @cached_property
     def members(self) -> dict[str, np.ndarray]:

@@ -1,11 +1,12 @@
 """The metrics by name, and which of them are shown. Each module lists its own in `METRICS`."""
 
+import re
 from math import isnan
 
 import numpy as np
 
 from kit.core.failures import unknown
-from kit.core.metrics import grades, labels
+from kit.core.metrics import grades, labels, queries
 from kit.core.metrics.decisions import Decision
 from kit.core.metrics.labels import auc, chance_error_of_auc, one_against_rest
 from kit.core.metrics.metric import Metric, Truth
@@ -14,7 +15,7 @@ from kit.core.task import Binary, Target
 __all__ = ["Decision", "Metric", "Truth", "auc", "chance_error_of_auc", "one_against_rest"]
 
 DECIMALS = 6
-METRICS = {metric.name: metric for module in (labels, grades) for metric in module.METRICS}
+METRICS = {metric.name: metric for module in (labels, grades, queries) for metric in module.METRICS}
 # Records hold those that serve the target, whatever the competition's metric is. Tables show the first two.
 _USUAL = (
     *(labels.ACCURACY, labels.F1, labels.MACRO_F1, labels.LOGLOSS, labels.AUC, labels.PRECISION, labels.RECALL),
@@ -23,12 +24,19 @@ _USUAL = (
 
 
 def known_metric(name: str) -> Metric | None:
-    return METRICS.get(name)
+    if not (cut := re.fullmatch(r"(.+)@([1-9][0-9]{0,8})", name)):
+        return METRICS.get(name)
+    whole = METRICS.get(cut[1])
+    return whole.at(int(cut[2])) if whole and whole.at else None
+
+
+def metric_names() -> list[str]:
+    return [*METRICS, *(f"{name}@K" for name, metric in METRICS.items() if metric.at), "FILE.py:FUNCTION"]
 
 
 def find_metric(name: str) -> Metric:
     if not (metric := known_metric(name)):
-        raise unknown("metric", name, METRICS)
+        raise unknown("metric", name, metric_names())
     return metric
 
 

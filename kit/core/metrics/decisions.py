@@ -1,7 +1,8 @@
 """From scores to the labels that suit a metric."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,16 +13,28 @@ if TYPE_CHECKING:
 
 _BALANCING_POWERS = (0, 0.25, 0.5, 0.75, 1)
 _CUTS_AT_ONCE = 12
+_PASSES = 2
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A `threshold` is for two labels, and `offsets` are added to the logits of classes."""
+    """A `threshold` is for two labels, `offsets` are added to the logits of classes, and `cut_points` part `grades`."""
 
     threshold: float = 0.5
     offsets: list[float] | None = None
+    cut_points: list[float] | None = None
+    grades: list[float] | None = None
+
+    @classmethod
+    def of(cls, record: Mapping[str, Any]) -> "Decision":
+        return cls(record["threshold"], None, record.get("cut_points"), record.get("grades"))
+
+    def as_data(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value is not None}
 
     def decide(self, target: Target, scores: np.ndarray) -> np.ndarray:
+        if self.cut_points:
+            return np.array(self.grades)[np.searchsorted(self.cut_points, scores, "right")]
         return target.decide(target.logits(scores) + self.offsets if self.offsets else scores, self.threshold)
 
 
@@ -30,18 +43,36 @@ def best_offsets(metric: "Metric", truth: "Truth", scores: np.ndarray) -> list[f
     rarity = -np.log((np.bincount(truth.labels, minlength=truth.target.outputs) + 1) / len(scores))
 
     def gain(offsets: list[float]) -> float:
-        return metric.gain(metric.score(truth, scores, Decision(offsets=offsets).decide(truth.target, scores)))
+        return metric.gain(metric.tried(truth, Decision(offsets=offsets).decide(truth.target, scores)))
 
     return max(((power * rarity).tolist() for power in _BALANCING_POWERS), key=gain)
 
 
-def best_cut(
+def best_threshold(metric: "Metric", truth: "Truth", scores: np.ndarray) -> Decision:
+    return Decision(_best_cut(metric, truth, scores, 0.5, np.zeros(len(scores), int), np.ones(len(scores), int)))
+
+
+def best_cut_points(metric: "Metric", truth: "Truth", scores: np.ndarray) -> Decision:
+    """They start where each grade gets its share of the rows, and each in turn moves to its best place."""
+    grades, counts = np.unique(truth.labels.astype(np.int64), return_counts=True)
+    cuts = np.concatenate([[-np.inf], np.quantile(scores, counts.cumsum()[:-1] / len(scores)), [np.inf]])
+    for upper in [*range(1, len(grades))] * _PASSES:
+        places = np.searchsorted(cuts[1:-1], scores, "right")
+        is_near = (places == upper) | (places == upper - 1)
+        below, above = (grades[np.where(is_near, place, places)] for place in (upper - 1, upper))
+        cuts[upper] = np.clip(
+            _best_cut(metric, truth, scores, cuts[upper], below, above), *cuts[[upper - 1, upper + 1]]
+        )
+    return Decision(cut_points=cuts[1:-1].tolist(), grades=grades.tolist())
+
+
+def _best_cut(
     metric: "Metric", truth: "Truth", scores: np.ndarray, usual: float, below: np.ndarray, above: np.ndarray
 ) -> float:
     """Where rows should turn from the labels `below` to those `above`: midway between two, or `usual` if as good."""
     values, places = np.unique(scores, return_inverse=True)
     cuts = np.concatenate([[usual, values[0] - abs(values[0]) / 2], (values[1:] + values[:-1]) / 2])
-    if not metric.terms:
+    if not metric.terms or metric.per_group:
         return _searched_cut(metric, truth, scores, cuts, below, above)
     weights = np.ones(len(scores)) if truth.weights is None else truth.weights
     low, high = (metric.terms.of_rows(truth, labels) * weights[:, None] for labels in (below, above))
@@ -60,7 +91,7 @@ def _searched_cut(
     while True:
         grid = np.unique(np.linspace(low, high, _CUTS_AT_ONCE).astype(int)).tolist()
         for place in (place for place in (0, *grid) if place not in gains):
-            gains[place] = metric.gain(metric.score(truth, scores, np.where(scores >= cuts[place], above, below)))
+            gains[place] = metric.gain(metric.tried(truth, np.where(scores >= cuts[place], above, below)))
         if high - low < _CUTS_AT_ONCE:
             return float(cuts[max(gains, key=gains.__getitem__)])
         best = int(np.argmax([gains[place] for place in grid]))

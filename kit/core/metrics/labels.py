@@ -30,6 +30,12 @@ def _macro_f1(means: np.ndarray) -> np.ndarray:
     return share(_f1_by_class(means).sum(-1), (true + said > 0).sum(-1))
 
 
+def _matthews(means: np.ndarray) -> np.ndarray:
+    found, true, said = np.split(means, 3, axis=-1)
+    spreads = [(1 - np.square(shares).sum(-1)).round(12).clip(min=0) for shares in (true, said)]
+    return share(found.sum(-1) - (true * said).sum(-1), np.sqrt(spreads[0] * spreads[1]))
+
+
 def _losses(truth: Truth, probabilities: np.ndarray) -> np.ndarray:
     by_class = np.column_stack([1 - probabilities, probabilities]) if probabilities.ndim == 1 else probabilities
     of_label = by_class[np.arange(len(by_class)), truth.labels] / by_class.sum(1)
@@ -53,6 +59,7 @@ ACCURACY = Metric(
     "accuracy",
     from_sklearn("accuracy_score"),
     _LABELS,
+    needs="labels",
     terms=Terms(lambda truth, decided: (truth.labels == decided)[:, None]),
     fraction_from=0,
     treats_labels_alike=True,
@@ -62,6 +69,7 @@ F1 = Metric(
     "f1",
     from_sklearn("f1_score", zero_division=0),
     _BINARY,
+    needs="labels",
     terms=Terms(_class_counts, lambda means: _f1_by_class(means)[..., 1]),
     fraction_from=0,
 )
@@ -69,6 +77,7 @@ MACRO_F1 = Metric(
     "macro_f1",
     from_sklearn("f1_score", average="macro", zero_division=0),
     _LABELS,
+    needs="labels",
     terms=Terms(_class_counts, _macro_f1),
     fraction_from=0,
     treats_labels_alike=True,
@@ -83,7 +92,17 @@ AUC = Metric(
     fraction_from=0,
     needs_both_labels=True,
 )
-METRICS = (ACCURACY, F1, MACRO_F1, LOGLOSS, AUC)
+MCC = Metric(
+    "mcc",
+    from_sklearn("matthews_corrcoef"),
+    _LABELS,
+    needs="labels",
+    terms=Terms(_class_counts, _matthews),
+    fraction_from=-1,
+    needs_both_labels=True,
+    treats_labels_alike=True,
+)
+METRICS = (ACCURACY, F1, MACRO_F1, MCC, LOGLOSS, AUC)
 # These are shown, but no competition is scored by one alone.
 PRECISION, RECALL = (
     Metric(name, from_sklearn(f"{name}_score", zero_division=0), _BINARY) for name in ("precision", "recall")

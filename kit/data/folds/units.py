@@ -1,14 +1,23 @@
-"""What a score's interval resamples: the things that another sample of pairs would have drawn anew."""
+"""Which pairs are scored together as a query, and which are resampled together for an interval."""
 
 import numpy as np
 
 from kit.core.bootstrap import FIXED
-from kit.data.folds.assignment import components
+from kit.core.metrics import Metric, Truth
+from kit.core.task import Task
+from kit.data.folds.assignment import column_groups, components
 from kit.data.folds.links import numbered_questions
 from kit.data.pairs import Pairs
 
 # A unit with more of the pairs than this would leave too few others to tell its variance.
 _LARGE_SHARE = 0.05
+
+
+def truth_of(pairs: Pairs, task: Task, metric: Metric) -> Truth:
+    """A query is the group column, or else the first text."""
+    if not metric.per_group:
+        return Truth(task.target, pairs.labels)
+    return Truth(task.target, pairs.labels, column_groups(pairs.columns.get(task.group or "", pairs.first)))
 
 
 def _is_large(units: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kit.core.failures import unknown
-from kit.core.metrics import METRICS
 from kit.core.settings import check_seed
 from kit.core.task import TARGETS
 from kit.data.folds.assignment import SPLITS
@@ -54,7 +53,6 @@ class PrepareOptions:
     def check(self) -> None:
         allowed = {
             "split": ("auto", *SPLITS),
-            "metric": tuple(METRICS),
             "target": ("auto", *TARGETS),
             "order": ("auto", "ordered", "symmetric"),
         }
