@@ -7,6 +7,8 @@ from kit.cli import Parser
 def main() -> None:
     parser = Parser("auto", __doc__, "--budget 10m --data ~/nsurl")
     parser.add_argument("--budget", metavar="15m", help="default: 15m")
+    parser.several("--checkpoint", "NAME", "hub names or folders to fine-tune before the kit's own choices")
+    parser.switch("--plan", "print the members and their checkpoints, and train nothing")
     parser.switch("--text-only", "do not use the pair graph")
     parser.add_argument("--name", help="of the submission (default: a fresh one)")
     parser.add_no_weights()

@@ -15,7 +15,7 @@ from kit.api.arguments import (
     with_earlier_work,
     with_verbosity,
 )
-from kit.core.results import BlendResult
+from kit.core.results import BlendResult, Result
 from kit.core.settings import parse_duration
 from kit.data.tables import ReadOptions, as_tables
 from kit.workspace.layout import Workspace
@@ -65,6 +65,8 @@ def blend(
 def auto(
     budget: str | float = "15m",
     *,
+    checkpoint: Places = (),
+    plan: bool = False,
     text_only: bool = False,
     name: str | None = None,
     weights: bool = True,
@@ -73,15 +75,23 @@ def auto(
     quiet: bool = False,
     verbose: bool = False,
     workspace: Place = ".",
-) -> BlendResult:
-    """Choose, train and blend within the budget, reusing finished runs."""
+) -> BlendResult | Result:
+    """Choose, train and blend within the budget, reusing finished runs. Each `checkpoint` is fine-tuned first.
+
+    With `plan`, it only lists the members.
+    """
     end = time.monotonic() + parse_duration(budget)
     from kit.members.fold_loop import TrainOptions
     from kit.workflows.auto.command import auto
+    from kit.workflows.auto.own import own_encoders
+    from kit.workflows.auto.preview import preview
     from kit.workflows.auto.submission import blend_options
     from kit.workflows.prepare.earlier_work import open_prepared
 
     opened = Workspace.at(workspace)
     blending = blend_options(opened, name, text_only=text_only)
     prepared = open_prepared(opened, optional_path(data), as_paths(from_))
-    return auto(opened, prepared, end, blending, TrainOptions(weights=weights))
+    own = own_encoders(opened, list(map(str, as_paths(checkpoint))), download=not plan)
+    if plan:
+        return preview(opened, prepared, parse_duration(budget), own, weights)
+    return auto(opened, prepared, end, blending, TrainOptions(weights=weights), own)

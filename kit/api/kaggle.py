@@ -86,4 +86,4 @@ def bundle(
     opened = Workspace.at(workspace)
     folder = optional_path(out) or opened / "kaggle-bundle"
     check_output(opened, folder, folder=True)
-    return bundle(folder, as_names(checkpoint), as_names(python), owner)
+    return bundle(opened, folder, as_names(checkpoint), as_names(python), owner)

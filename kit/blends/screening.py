@@ -16,6 +16,7 @@ from kit.data.folds.links import FEWEST_TEST_PAIRS
 from kit.data.text.steps import word_text_for
 from kit.features.sets import FeatureSets
 from kit.members.member import SeedRuns
+from kit.models.pretrained.encoders import ENCODERS
 from kit.workspace.prepared import Prepared
 from kit.workspace.runs import EXTERNAL
 
@@ -34,8 +35,12 @@ _LEAST_ERROR = 0.01
 
 
 def is_unproven(seed: SeedRuns) -> bool:
-    """Whether its model may have seen the held-out labels."""
-    return seed.model == EXTERNAL
+    """Whether its model may have seen the held-out labels, as may a checkpoint that others have trained on pairs."""
+    if seed.model == "transformer":
+        return seed.any_run.recipe["settings"]["checkpoint"] not in [
+            one.checkpoint for one in ENCODERS if one.use != "cross"
+        ]
+    return seed.model in (EXTERNAL, "frozen_cross")
 
 
 @dataclass(frozen=True)
@@ -49,19 +54,21 @@ class Screen:
         """Why the seed's out-of-fold score says nothing of its test predictions."""
         if not is_unproven(seed) or seed.missing:
             return None
-        if seen := differing_scales(seed.out_of_fold, seed.test, self.prepared.task.target):
+        is_added = seed.model == EXTERNAL  # Otherwise the kit has made both files alike.
+        if is_added and (seen := differing_scales(seed.out_of_fold, seed.test, self.prepared.task.target)):
             return f"The scales of {seed}'s two files differ: its predictions {seen}."
         if self._reference is None:
             return None
         beside, own = self._trusted or "the texts' similarity", self._sampled(seed)
-        if found := lost_correlation(own, self._reference):
+        if is_added and (found := lost_correlation(own, self._reference)):
             return (
                 f"The test predictions of {seed} may be shuffled or inverted: their correlation with {beside} is "
                 f"{found[1]:.2f}, against {found[0]:.2f} out of fold."
             )
         if np.ptp(self._labels) and self._has_false_lead(own, self._reference):
+            cause = "may not be out of fold" if is_added else "may come from a checkpoint that has learnt these pairs"
             return (
-                f"The predictions of {seed} may not be out of fold: they are ahead of {beside} on the training pairs, "
+                f"The predictions of {seed} {cause}: they are ahead of {beside} on the training pairs, "
                 "and its test predictions do not bear that out."
             )
         return None

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 import shlex
 import subprocess
 import sys
@@ -15,9 +16,10 @@ from kit.core.console import log
 from kit.core.failures import InputError, KitError
 from kit.core.files import staged, write_json
 from kit.core.results import FileResult
-from kit.models.pretrained.checkpoint_folders import copy_checkpoint
-from kit.models.pretrained.encoders import ENCODERS, ENGLISH, MULTILINGUAL, encoders_for
-from kit.workspace.layout import as_name
+from kit.models.pretrained.checkpoint_folders import copy_checkpoint, locate_checkpoint
+from kit.models.pretrained.encoders import LANGUAGES, encoders_for, language_of
+from kit.workspace.layout import Workspace, as_name
+from kit.workspace.prepared import is_prepared, load_prepared
 
 _DISTRIBUTION = "pair_competition_kit"
 # What Kaggle's image may lack. Its torch, transformers and the rest of the scientific stack are never touched.
@@ -27,10 +29,7 @@ SMALL_DEPENDENCIES = (
     *("cloudpickle", "sentencepiece", "protobuf", "psutil", "h5py"),
     *("chardet", "ftfy", "wcwidth", "xopen", "backports_zstd"),
 )
-_CHECKPOINT_SETS = {"auto": [encoder.checkpoint for encoder in ENCODERS]} | {
-    f"auto-{language}": [encoder.checkpoint for encoder in encoders_for(language)]
-    for language in (ENGLISH, MULTILINGUAL)
-}
+_PLAN = re.compile(rf"auto(?:-({'|'.join(LANGUAGES)}))?(-gpu)?")
 _PLATFORMS = ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux_2_24_x86_64", "manylinux2014_x86_64")
 _INSTALLER = '''"""Installs the kit afresh, and the other wheels only where this Python lacks them."""
 
@@ -99,10 +98,34 @@ def _download_wheels(folder: Path, python: str) -> None:
         raise KitError(f"pip could not fetch the wheels for Python {python}:\n{done.stderr[-600:]}")
 
 
-def bundle(out: Path, checkpoints: Sequence[str], pythons: Sequence[str], owner: str) -> FileResult:
+def _checkpoints_of(word: str, workspace: Workspace, notes: list[str]) -> list[str]:
+    """A plan's word stands for what `auto` may choose. Like `auto`, it does without a checkpoint that cannot be had."""
+    if not (match := _PLAN.fullmatch(word)):
+        return [word]
+    languages = [match[1]] if match[1] else list(LANGUAGES)
+    if not match[1] and is_prepared(workspace) and not (prepared := load_prepared(workspace)).manifest.sample:
+        languages = [language_of((prepared.train + prepared.test).questions())]
+    encoders = [encoder for language in languages for encoder in encoders_for(language, gpu=bool(match[2]))]
+    found, device = [], "a GPU" if match[2] else f"a CPU; {word}-gpu adds those for a GPU"
+    for checkpoint in dict.fromkeys(encoder.checkpoint for encoder in encoders):
+        try:
+            locate_checkpoint(checkpoint)
+            found.append(checkpoint)
+        except InputError as error:
+            log.warning(f"left out of the bundle: {error}")
+    if not found:
+        raise InputError(f"none of the checkpoints for --checkpoint {word} could be fetched")
+    notes.append(f"{word} holds the checkpoints for {', '.join(languages)} texts on {device}.")
+    return found
+
+
+def bundle(
+    workspace: Workspace, out: Path, checkpoints: Sequence[str], pythons: Sequence[str], owner: str
+) -> FileResult:
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not empty; delete it, or choose another --out")
-    checkpoints = [name for word in checkpoints for name in _CHECKPOINT_SETS.get(word, [word])]
+    notes: list[str] = []
+    checkpoints = [name for word in checkpoints for name in _checkpoints_of(word, workspace, notes)]
     folders = {as_name(Path(checkpoint).name): checkpoint for checkpoint in checkpoints}
     if len(folders) < len(set(checkpoints)):
         raise InputError("two checkpoints have the same last name; copy one to a folder with another")
@@ -120,7 +143,7 @@ def bundle(out: Path, checkpoints: Sequence[str], pythons: Sequence[str], owner:
         )
     size = sum(file.stat().st_size for file in out.rglob("*"))
     rows = [{"checkpoint": source, "folder": f"checkpoints/{name}"} for name, source in folders.items()]
-    return FileResult(rows, [f"Wrote {out}: {size >> 20:,} MiB.", *_upload_steps(out, owner)], path=out)
+    return FileResult(rows, [*notes, f"Wrote {out}: {size >> 20:,} MiB.", *_upload_steps(out, owner)], path=out)
 
 
 def _upload_steps(out: Path, owner: str) -> list[str]:

@@ -1,5 +1,7 @@
 """An added member is used only if its test predictions are made like its out-of-fold ones."""
 
+import json
+
 import numpy as np
 import pytest
 import toys
@@ -106,3 +108,18 @@ def test_grades_predicted_in_sample_lose_their_lead_and_those_of_a_better_model_
     better = grades + random.normal(0, 0.1, 4000)
     assert has_false_lead(np.split(in_sample, 2), reference, grades[:2000], Graded(0, 1))
     assert not has_false_lead(np.split(better, 2), reference, grades[:2000], Graded(0, 1))
+
+
+@pytest.mark.parametrize("model", ["frozen_cross", "transformer"])
+@pytest.mark.parametrize("knows_the_test_pairs", [False, True])
+def test_a_checkpoint_that_has_learnt_only_the_training_pairs_gives_no_claim(noisy, model, knows_the_test_pairs):
+    folder, labels = noisy
+    test = member(labels, 3 if knows_the_test_pairs else 0.9)[TRAIN:]
+    toys.add_member("sara", member(labels, 3)[:TRAIN], test, workspace=folder, force=True)
+    for path in folder.glob("folds/sara/seed0/*/run.json"):
+        record = toys.read_json(path)
+        record["recipe"] |= {"model": model, "settings": {"checkpoint": "someone/trained-on-this-competition"}}
+        path.write_text(json.dumps(record))
+    result = api.blend(method="greedy", workspace=folder)
+    api.runs(delete="sara", force=True, workspace=folder)
+    assert ("sara:0" in result.members) == knows_the_test_pairs

@@ -1,6 +1,7 @@
 """`auto`: spend a time budget on the members that pay most, and end with a submission inside it."""
 
 import time
+from collections.abc import Sequence
 from math import ceil
 
 import numpy as np
@@ -13,6 +14,7 @@ from kit.members.fold_loop import TrainOptions
 from kit.members.member import load_seeds
 from kit.members.recipes import make_recipe, make_request
 from kit.models import Context
+from kit.models.pretrained.encoders import Encoder
 from kit.training import pool
 from kit.training.runtime import Runtime
 from kit.workflows.auto.plan import BASELINE
@@ -29,7 +31,12 @@ _TIMED_PAIRS = 500
 
 
 def auto(
-    workspace: Workspace, prepared: Prepared, end: float, blending: BlendOptions, training: TrainOptions
+    workspace: Workspace,
+    prepared: Prepared,
+    end: float,
+    blending: BlendOptions,
+    training: TrainOptions,
+    own: Sequence[Encoder],
 ) -> BlendResult:
     blending.check(workspace)
     load_seeds(workspace, prepared)  # Runs made on other data are refused now, not when the time is spent.
@@ -37,7 +44,7 @@ def auto(
     fold_seconds = pace * (trained + tested)
     blend_seconds = fold_seconds * (_TEXT_BLEND + _GRAPH_BLEND * ("graph" in blending.methods(prepared)))
     submission = Submission(workspace, prepared, blending, blend_seconds)
-    scheduler = Scheduler(submission, training, end)
+    scheduler = Scheduler(submission, training, end, own)
     roster = scheduler.roster
     rounds = ceil(len(roster.missing(BASELINE)) / len(scheduler.workers))
     test_passes = min(rounds, 1) if tested > LARGE_TEST_SET else rounds

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 class Entry:
     """One member for each encoder that `on` stands for. The encoder's name fills the `{}` of its own.
 
-    `on` is a use in the table of encoders, or `best`: the largest reader that there is time for.
+    `on` is a use in the table of encoders. Of the readers that there is time for, it may also be the `first`, the
+    `best`, or the best if that is `larger` than the first. Of two entries that give one name, the earlier counts.
     """
 
     name: str
@@ -32,20 +33,31 @@ _SMALL = {"batch_size": 32, "learning_rate": 1.2e-4}
 _LONG = {"epochs": 10, "batch_size": 128, "learning_rate": 2.5e-4, "label_smoothing": 0.1, "augment": "transitive"}
 
 PORTFOLIO = (
+    Entry("tuned-{}", "transformer", "own", least=0.3),
     # Where word overlap tells paraphrases apart, training pays most.
     Entry("bert_esim-{}", "bert_esim", "best", _PLAIN, least=4, overlap_tells=True),
     Entry("bert_esim-{}-contrasts", "bert_esim", "best", _CONTRASTS, least=16, overlap_tells=True),
     Entry("bert_esim-{}-wary", "bert_esim", "best", _WARY, least=16, overlap_tells=True),
     Entry("bert_esim-{}-lstm", "bert_esim", "best", _PLAIN | {"networks": "lstm"}, least=16, overlap_tells=True),
+    # Elsewhere more encoders do. Each `align` reads with the readers before its own, too.
+    Entry("align-{}", "align", "first", overlap_tells=False),
+    Entry("cross-{}", "frozen_cross", "cross", least=1, overlap_tells=False),
+    Entry("align-{}", "align", "reader", overlap_tells=False),
+    Entry("cross-{}-both", "frozen_cross", "cross", {"both_orders": True}, least=1, overlap_tells=False),
+    # Only a GPU has these encoders. Hurried through less than two epochs, they would take the time of better members.
+    Entry("tuned-{}", "transformer", "strong", {"learning_rate": 3e-5}, least=2),
+    Entry("{}", "mbert", "winner", {"batch_size": 32}, least=2),
+    Entry("tuned-{}", "transformer", "large", least=2),
+    # The winner's small models help only where word overlap tells.
     Entry("esim", "esim", overlap_tells=True),
     Entry("align-{}", "align", "best", overlap_tells=True),
+    Entry("cross-{}", "frozen_cross", "cross", least=1, overlap_tells=True),
     Entry("tuned-{}", "transformer", "small", _LONG, least=2, overlap_tells=True),
     Entry("bigru", "bigru", overlap_tells=True),
     Entry("attention", "attention", overlap_tells=True),
-    # Elsewhere more encoders do. Each `align` reads with the readers before its own, too.
-    Entry("align-{}", "align", "reader", overlap_tells=False),
-    Entry("bert_esim-{}", "bert_esim", "best", _PLAIN, least=4, overlap_tells=False),
-    Entry("tuned-{}", "transformer", "small", _SMALL, least=0.7, overlap_tells=False),
+    Entry("bert_esim-{}", "bert_esim", "larger", _QUICK, least=4),
+    Entry("bert_esim-{}", "bert_esim", "best", _PLAIN, least=4),
+    Entry("tuned-{}", "transformer", "small", _SMALL, least=0.7),
     Entry("tuned-{}", "transformer", "base", least=0.7),
-    Entry("esim", "esim", overlap_tells=False),
+    Entry("esim", "esim"),
 )

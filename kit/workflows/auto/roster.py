@@ -65,28 +65,33 @@ class Roster:
     def seconds_to_read(self, candidate: Candidate) -> float:
         """What its encoder still needs for the texts. They stay cached once a member on that encoder has a run."""
         is_cached = (self.workspace / "cache").exists() and any(
-            other.encoder == candidate.encoder and self.fold_seconds(other) is not None
+            other.reads == candidate.reads and self.fold_seconds(other) is not None
             for other in (candidate, *self.begun.values())
         )
         return candidate.uncached_seconds if is_cached else candidate.pass_seconds
 
+    def least_seconds(self, candidate: Candidate) -> float:
+        fold = max(candidate.least_seconds, _SHARE_OF_A_FIRST_SEED * (self.fold_seconds(candidate) or 0))
+        return self.seconds_to_read(candidate) + len(self.missing(candidate)) * fold
+
     def admits(self, candidate: Candidate, seconds: float, workers: int) -> bool:
         """Whether it can be begun with so many seconds of these workers together. If not, the reason is noted."""
-        fold = max(candidate.least_seconds, _SHARE_OF_A_FIRST_SEED * (self.fold_seconds(candidate) or 0))
         folds = len(self.missing(candidate))
         weights = (
             candidate.encoder.megabytes if candidate.encoder and candidate.is_fine_tuned else _SMALL_MODEL_MEGABYTES
         )
         size = _SPARE_MEGABYTES + weights * (folds * self.keeps_weights + _CHECKPOINT_SIZE * min(folds, workers))
-        if (needed := self.seconds_to_read(candidate) + folds * fold) > seconds:
-            reason = f"it needs {needed:.0f} s of work or more, and {seconds:.0f} s were free"
+        title = f"{candidate.name}'s next seed" if candidate.seed else candidate.name
+        if (needed := self.least_seconds(candidate)) > seconds:
+            # There is always a further seed that there is no time for.
+            reason = "" if candidate.seed else f"it needs {needed:.0f} s of work or more, and {seconds:.0f} s were free"
         elif size > (free := shutil.disk_usage(self.workspace / ".").free // 10**6):
             reason = f"it needs {size:,} MB of disk, and {free:,} MB were free"
         else:
-            self.reasons.pop(str(candidate), None)
+            self.reasons.pop(title, None)
             return True
-        if not candidate.seed:  # There is always a further seed that does not fit.
-            self.reasons.setdefault(str(candidate), f"was passed over: {reason}")
+        if reason and candidate.name not in self.reasons:
+            self.reasons.setdefault(title, f"was passed over: {reason}")
         return False
 
     def fail(self, candidate: Candidate, error: Exception) -> None:

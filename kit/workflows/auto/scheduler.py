@@ -6,14 +6,15 @@ is hurried by the clock. Whatever time it does not need goes to the next member.
 
 import logging
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import ceil
 
 from kit.core.console import log
 from kit.members import runner
 from kit.members.fold_loop import TrainOptions
+from kit.models.pretrained.encoders import Encoder
 from kit.training import pool
 from kit.training.clock import Allowance
 from kit.training.pool import Job, Worker
@@ -26,7 +27,7 @@ from kit.workflows.auto.survey import survey
 from kit.workflows.auto.trials import Trials
 
 # Small networks train nearly twice as fast in two processes as in one with two threads.
-_MOST_CPU_WORKERS = 5
+MOST_CPU_WORKERS = 5
 # Choosing reads the runs' records, so it is done less often, unless a job has ended.
 _SECONDS_BETWEEN_CHOICES = 2.0
 # A member whose last fold is cut off gives nothing, so that fold may be late by this share of the budget.
@@ -43,17 +44,23 @@ class _Share:
     folds: list[int]
 
 
+def gpu_bytes() -> int:
+    from kit.training import devices
+
+    return devices.free_gpu_memory()
+
+
 class Scheduler:
     """`end` is that of the budget. `workers` are on the CPU. Beside GPUs, they only train the baseline and blend."""
 
-    def __init__(self, submission: Submission, options: TrainOptions, end: float) -> None:
-        self.submission, self.options, self.end = submission, options, end
+    def __init__(self, submission: Submission, options: TrainOptions, end: float, own: Sequence[Encoder] = ()) -> None:
+        self.submission, self.options, self.end, self.own = submission, options, end, own
         self.roster = Roster(submission.workspace, submission.prepared, options.weights)
         self.grace = min(_MOST_GRACE_SECONDS, _GRACE * (end - time.monotonic()))
         # Each run's own messages would bury the line for each member.
         level = logging.DEBUG if log.isEnabledFor(logging.DEBUG) else max(logging.WARNING, log.getEffectiveLevel())
         self.runner = runner.Runner(level)
-        self.workers = self.runner.hire([pool.CPU] * min(pool.cpu_cores(), _MOST_CPU_WORKERS))
+        self.workers = self.runner.hire([pool.CPU] * min(pool.cpu_cores(), MOST_CPU_WORKERS))
         self._on_gpus: list[Worker] = []
         self._shares: dict[Worker, _Share] = {}
         self._warm: set[Worker] = set()
@@ -117,8 +124,9 @@ class Scheduler:
 
     @cached_property
     def _trials(self) -> Trials:
-        found = survey(self.roster.prepared, self.roster.runs(BASELINE))
-        return Trials(found, self.runner, self._trainers, self._training_ends, self.roster.reasons)
+        baseline, seconds = self.roster.runs(BASELINE).out_of_fold, self.roster.fold_seconds(BASELINE) or 0
+        found = survey(self.roster.prepared, baseline, seconds, self.own, gpu_bytes() if self._on_gpus else 0)
+        return Trials(found, self.runner, self.roster, len(self._trainers), self._training_ends)
 
     def _start_member(self, worker: Worker) -> None:
         """No member starts while an encoder for a better one is on trial, but another trial may."""
@@ -134,8 +142,8 @@ class Scheduler:
                 # One that must wait for its device keeps lesser members from it.
                 if self._in_the_way(worker, candidate):
                     return
-                if encoder and encoder not in trials.measured and (encoder.use == "reader" or not must_wait):
-                    trials.advance(encoder, worker)
+                if encoder and encoder not in trials.tried and not (candidate.is_fine_tuned and must_wait):
+                    trials.advance(candidate, worker, self._runtime(candidate))
                 elif not must_wait:
                     count = ceil(len(folds) * self._left() / max(seconds, self._left(), 1e-9) - 1e-3)
                     self._send(worker, candidate, folds[: max(1, count)], self._training_ends)
@@ -152,7 +160,9 @@ class Scheduler:
         """What must end before this worker can train the candidate."""
         if candidate.is_fine_tuned and self._on_gpus:
             self.runner.at_once[candidate.name] = 1
-        return [self._shares[other] for other in self.runner.in_the_way(worker, candidate.name)]
+        return [
+            self._shares[other] for other in self.runner.in_the_way(worker, candidate.name) if other in self._shares
+        ]
 
     def _free_seconds(self, candidate: Candidate) -> list[float]:
         """The time that each worker will have for it, of as many on each device as it can bear."""
@@ -169,15 +179,16 @@ class Scheduler:
             return self._left() if candidate.is_network else 0.0
         return seconds * max(0, len(set(share.folds) & set(self.roster.missing(candidate))) - 0.5)
 
+    def _runtime(self, candidate: Candidate) -> Runtime:
+        capture = "auto" if candidate.is_fine_tuned and self._on_gpus else "off"
+        return Runtime(workspace=self.roster.workspace, precision="auto", capture=capture)
+
     def _send(self, worker: Worker, candidate: Candidate, folds: list[int], end: float) -> None:
-        cutoff = end if candidate.key == BASELINE.key else end + self.grace
-        runtime = Runtime(
-            workspace=self.roster.workspace,
-            precision="auto",
-            capture="auto" if candidate.is_fine_tuned else "off",
-            deadline=cutoff - _SECONDS_TO_SAVE,
-            allowance=Allowance(end - candidate.uncached_seconds),
+        cutoff, allowance = (
+            end if candidate.key == BASELINE.key else end + self.grace,
+            Allowance(end - candidate.uncached_seconds),
         )
+        runtime = replace(self._runtime(candidate), deadline=cutoff - _SECONDS_TO_SAVE, allowance=allowance)
         log.debug(f"auto: {candidate} gets {end - time.monotonic():.0f} s for the folds {folds}")
         self.roster.begun[candidate.key], self._shares[worker] = candidate, _Share(candidate, folds)
         work = partial(jobs.train_folds, candidate, folds, self.options)

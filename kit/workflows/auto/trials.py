@@ -1,6 +1,7 @@
-"""Fetching an encoder and timing it on this data and machine, when the plan first comes to it."""
+"""Fetching an encoder and trying it on this data and machine, when the plan first comes to it."""
 
 import time
+from collections.abc import Mapping
 from functools import partial
 
 from kit.core.console import log
@@ -9,8 +10,11 @@ from kit.members.runner import Runner
 from kit.models.pretrained.checkpoint_folders import locate_checkpoint
 from kit.models.pretrained.encoders import Encoder
 from kit.training.pool import CPU, Job, Worker
+from kit.training.runtime import Runtime
 from kit.workflows.auto import jobs
+from kit.workflows.auto.jobs import Trial
 from kit.workflows.auto.plan import Candidate, Paces, plan
+from kit.workflows.auto.roster import Roster
 from kit.workflows.auto.survey import Survey
 
 # The share of the time left for which members wait on a download.
@@ -19,6 +23,8 @@ _PATIENCE = 0.1
 _CPU_PACE, _GPU_PACE = 2.5e-11, 1e-13
 # A large encoder uses a device better than a small one, so it may be faster than its size says.
 _BENEFIT_OF_THE_DOUBT = 0.7
+# A cross-encoder that explains less of the baseline's error was trained for an unlike task or language.
+_LEAST_GAIN = 0.08
 
 
 def is_at_hand(checkpoint: str) -> bool:
@@ -29,81 +35,81 @@ def is_at_hand(checkpoint: str) -> bool:
     return True
 
 
+def paces_of(survey: Survey, tried: Mapping[Encoder, Trial]) -> Paces:
+    """One that has not been tried gets a hopeful guess. Cross-encoders that have come last, the best of them first."""
+    units = [_BENEFIT_OF_THE_DOUBT * trial.pace / encoder.work for encoder, trial in tried.items()]
+    unit = min([*units, _GPU_PACE]) if survey.gpu_bytes else min(units, default=_CPU_PACE)
+    trials = {encoder: tried.get(encoder, Trial(unit * encoder.work)) for encoder in survey.encoders}
+    return {encoder: trials[encoder].pace for encoder in sorted(trials, key=lambda encoder: -trials[encoder].gain)}
+
+
 class Trials:
     """Each download has a worker of its own, so that a slow hub holds up no training."""
 
-    def __init__(
-        self, survey: Survey, runner: Runner, trainers: list[Worker], end: float, reasons: dict[str, str]
-    ) -> None:
-        self.survey, self.runner, self.trainers, self.end, self.reasons = survey, runner, trainers, end, reasons
-        self.measured: dict[Encoder, float] = {}
+    def __init__(self, survey: Survey, runner: Runner, roster: Roster, trainers: int, end: float) -> None:
+        self.survey, self.runner, self.roster, self.trainers, self.end = survey, runner, roster, trainers, end
+        self.tried: dict[Encoder, Trial] = {}
         self._absent = {encoder.checkpoint for encoder in survey.encoders if not is_at_hand(encoder.checkpoint)}
-        self._failed: set[str] = set()
-        self._timing: set[Encoder] = set()
+        self._dropped: set[str] = set()
+        self._on_trial: set[Encoder] = set()
         self._patient_until: dict[str, float] = {}
-        self._seconds = self._seconds_left()
-
-    def _seconds_left(self) -> float:
-        return max(0.0, self.end - time.monotonic()) * len(self.trainers)
-
-    def paces(self) -> Paces:
-        """Of the encoders that may still be used. One that has not been timed gets a hopeful guess."""
-        units = [_BENEFIT_OF_THE_DOUBT * pace / encoder.work for encoder, pace in self.measured.items()]
-        unit = min(units, default=_CPU_PACE) if self.trainers[0].device == CPU else min([*units, _GPU_PACE])
-        now = time.monotonic()
-        is_hub_slow = any(until < now for until in self._patient_until.values())
-        usable = [
-            encoder
-            for encoder in self.survey.encoders
-            if encoder.checkpoint not in self._failed and not (is_hub_slow and encoder.checkpoint in self._absent)
-        ]
-        return {encoder: self.measured.get(encoder, unit * encoder.work) for encoder in usable}
+        self._seconds: float | None = None
 
     def plan(self) -> list[Candidate]:
-        """A larger reader is fetched only if the pace of the first gives it a chance."""
-        paces = self.paces()
-        first, *larger = [encoder for encoder in paces if encoder.use == "reader"] or [None]
-        if self.measured.keys().isdisjoint([first, *larger]):
-            paces = {encoder: pace for encoder, pace in paces.items() if encoder not in larger}
+        now = time.monotonic()
+        is_hub_slow = any(until < now for until in self._patient_until.values())
+        unusable = self._dropped | self._absent if is_hub_slow else self._dropped
+        paces = {one: pace for one, pace in paces_of(self.survey, self.tried).items() if one.checkpoint not in unusable}
+        seconds = max(0.0, self.end - now) * self.trainers
+        readers = [encoder for encoder in paces if encoder.use == "reader"]
+        if self.tried.keys().isdisjoint(readers):  # A larger one is fetched only if the first's pace gives it a chance.
+            return plan(self.survey, {one: pace for one, pace in paces.items() if one not in readers[1:]}, seconds)
+        self._seconds = self._seconds or seconds  # The choice of readers must not change as they use up the time.
         return plan(self.survey, paces, self._seconds)
 
     def is_under_way(self, encoder: Encoder | None) -> bool:
-        return encoder is not None and (encoder in self._timing or encoder.checkpoint in self._patient_until)
+        return encoder is not None and (encoder in self._on_trial or encoder.checkpoint in self._patient_until)
 
-    def advance(self, encoder: Encoder, worker: Worker) -> None:
-        """Take the next step of its trial, for which `worker` is free."""
-        if (name := encoder.checkpoint) in self._absent:
+    def advance(self, candidate: Candidate, worker: Worker, runtime: Runtime) -> None:
+        """Take the next step in the trial of its encoder, for which `worker` is free."""
+        assert candidate.encoder
+        if (name := candidate.encoder.checkpoint) in self._absent:
             log.info(f"auto: fetching {name}")
-            self.reasons[name] = "was passed over: it was still downloading"
+            self.roster.reasons[name] = "was passed over: it was still downloading"
             self._patient_until[name] = time.monotonic() + _PATIENCE * (self.end - time.monotonic())
             (downloader,) = self.runner.hire([CPU])
             job = Job(name, partial(locate_checkpoint, name))
             self.runner.start(downloader, job, partial(self._fetched, downloader), self.end)
         else:
-            self._timing.add(encoder)
-            job = Job(f"timing {name}", partial(jobs.time_encoder, name, self.survey.sample))
-            self.runner.start(worker, job, partial(self._timed, encoder), self.end)
+            self._on_trial.add(candidate.encoder)
+            work = partial(jobs.try_encoder, candidate, self.survey)
+            self.runner.train(worker, candidate.name, work, runtime, partial(self._ended, candidate), self.end)
 
     def _fetched(self, downloader: Worker, job: Job) -> None:
         self.runner.workers.remove(downloader)
         downloader.close()
         if self._patient_until.pop(job.title) < time.monotonic():  # Other members have used up time meanwhile.
-            self._seconds = self._seconds_left()
-        del self.reasons[job.title]
+            self._seconds = None
+        del self.roster.reasons[job.title]
         self._absent.remove(job.title)
         if job.error:
-            self._give_up(job.title, job.error)
+            self._drop(job.title, jobs.in_brief(job.error))
 
-    def _give_up(self, checkpoint: str, error: Exception) -> None:
-        self._failed.add(checkpoint)
-        self.reasons[checkpoint] = f"was passed over: {jobs.in_brief(error)}"
+    def _drop(self, checkpoint: str, reason: str) -> None:
+        self._dropped.add(checkpoint)
+        self.roster.reasons[checkpoint] = f"was passed over: {reason}"
 
-    def _timed(self, encoder: Encoder, job: Job) -> None:
-        self._timing.remove(encoder)
-        if job.error:
-            self._give_up(encoder.checkpoint, job.error)
-            return
-        log.debug(f"auto: {encoder.checkpoint} would read the texts in {job.result * self.survey.characters:.0f} s")
-        if not self.measured:
-            self._seconds = self._seconds_left()
-        self.measured[encoder] = job.result
+    def _ended(self, candidate: Candidate, job: Job) -> None:
+        encoder = candidate.encoder
+        assert encoder
+        self._on_trial.remove(encoder)
+        if job.error and candidate.is_fine_tuned:
+            self.roster.fail(candidate, job.error)
+        elif job.error:
+            self._drop(encoder.checkpoint, jobs.in_brief(job.error))
+        elif trial := job.result:
+            log.debug(f"auto: for {candidate}, {encoder.checkpoint} gave {trial}")
+            self.tried[encoder] = trial
+            if trial.gain < _LEAST_GAIN:
+                pairs = len(self.survey.tried)
+                self._drop(encoder.checkpoint, f"on {pairs} training pairs, it knew little that lexical does not")

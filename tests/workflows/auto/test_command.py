@@ -1,7 +1,9 @@
 """`auto` with real models. Its workers run in this process, so that a test can break their GPU."""
 
+import shutil
 import time
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,14 +12,17 @@ import numpy as np
 import pytest
 import torch
 import toys
+import transformers
 
+from benchmarks.gpu.stand_ins import on_a_gpu
 from kit import api
 from kit.members import runner
 from kit.models.esim import EsimNetwork
-from kit.models.pretrained.encoders import MINILM
-from kit.training import pool
-from kit.workflows.auto import plan
-from kit.workflows.auto.portfolio import Entry
+from kit.models.pretrained import checkpoint_folders
+from kit.models.pretrained.encoders import ENCODERS, MINILM
+from kit.training import devices, pool
+from kit.workflows.auto import plan, survey
+from kit.workflows.auto.portfolio import PORTFOLIO, Entry
 from kit.workflows.auto.scheduler import Scheduler
 from kit.workflows.auto.submission import Submission
 from kit.workflows.blend.options import BlendOptions
@@ -43,7 +48,7 @@ def processes(monkeypatch):
         return SimpleNamespace(submit=submit, shutdown=lambda kill_workers: None)
 
     small = [Entry("esim", "esim", values={"epochs": 1}), Entry("cnn", "cnn", values=toys.SMALL_CNN)]
-    monkeypatch.setattr(plan, "PORTFOLIO", [Entry("align-{}", "align", "best"), *small])
+    monkeypatch.setattr(plan, "PORTFOLIO", [PORTFOLIO[0], Entry("align-{}", "align", "best"), *small])
     monkeypatch.setattr(plan, "_MOST_SEEDS", 1)
     monkeypatch.setattr(pool, "cpu_cores", lambda: 1)
     monkeypatch.setattr(loky, "ProcessPoolExecutor", start)
@@ -117,3 +122,67 @@ def test_a_killed_auto_leaves_a_submission_and_the_same_command_goes_on(trained,
     monkeypatch.setattr(Scheduler, "_start_member", lambda self, worker: None)
     assert api.auto("1h", text_only=True, name="mine").metrics["accuracy"] >= left
     assert "mine" in refused("auto", "--name", "mine")
+
+
+def test_the_users_checkpoints_come_first_and_namesakes_stay_apart(trained, processes, checkpoint, cli, refused):
+    first, second = (shutil.copytree(checkpoint, trained / place / "Best") for place in "ab")
+    letters = sorted(set("".join(toys.prepared().train.questions())) - {" "})
+    for folder in (first, second):
+        toys.tiny_checkpoint(folder, words=[prefix + letter for letter in letters for prefix in ("", "##")])
+    assert "no/such/folder" in refused("auto", "--checkpoint", first, "no/such/folder")
+    rows = api.auto("1h", checkpoint=[first, second, first], plan=True).rows
+    assert [row["checkpoint"] for row in rows] == [None, str(first), str(second), None, None]
+    assert rows[1]["member"] == "tuned-best" != rows[2]["member"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plan, "PORTFOLIO", [replace(PORTFOLIO[0], values={"epochs": 1, "batch_size": 128})])
+        assert cli("auto", "--budget", "1h", "--text-only", "--checkpoint", first).status == 0
+    assert [api.auto("1h", checkpoint=one, plan=True).rows[1]["status"] for one in (first, second)] == [
+        "done",
+        "to train",
+    ]
+
+
+def test_the_plan_follows_the_device_and_the_budget_and_changes_nothing(here, monkeypatch):
+    rows = [(f"is item {n} ready " * 9, f"has order {n * 7 % 11} come in", n * 37 % 101 % 2) for n in range(300)]
+    api.prepare(toys.write_competition(here / "data", rows, rows[:5]))
+    before = toys.snapshot(here)
+
+    def checkpoints(budget):
+        return {row["checkpoint"] for row in api.auto(budget, plan=True).rows}
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
+    monkeypatch.setattr(checkpoint_folders, "_download", None)
+    assert checkpoints("20s") < checkpoints("9h")
+    on_cpu = checkpoints("9h")
+    monkeypatch.setattr(pool, "visible_gpus", lambda: ["0"])
+    monkeypatch.setattr(devices, "free_gpu_memory", lambda: 15 * 2**30)
+    assert checkpoints("9h") - on_cpu == {"microsoft/deberta-v3-base", "microsoft/deberta-v3-large"}
+    assert toys.snapshot(here) == before
+
+
+@pytest.mark.parametrize(("architecture", "gib"), [("deberta-v2", 7.05), ("xlm-roberta", 80)])
+def test_the_gpus_members_train_on_a_small_card(toy, processes, tmp_path, monkeypatch, architecture, gib):
+    folder = str(toys.tiny_checkpoint(tmp_path / "tiny", architecture))
+    large = replace(next(one for one in ENCODERS if one.use == "large"), checkpoint=folder)
+    entries = [replace(entry, values={"epochs": 1}) for entry in PORTFOLIO if entry.on == "large"]
+    monkeypatch.setattr(plan, "PORTFOLIO", entries)
+    monkeypatch.setattr(survey, "encoders_for", lambda language, gpu: [large] * gpu)
+    with on_a_gpu(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(devices, "free_gpu_memory", lambda: gib * 2**30)
+        api.auto("1h", text_only=True)
+    settings = toys.read_json("folds/tuned-deberta-large/seed0/fold2/run.json")["recipe"]["settings"]
+    assert settings["gradient_checkpointing"] == (gib < 80)
+    assert settings["batch_size"] * settings["gradient_accumulation"] == 16
+
+
+def test_a_cross_encoder_is_tried_and_trained_for_real(toy, processes, tmp_path, monkeypatch):
+    folder = toys.tiny_checkpoint(tmp_path / "tiny")
+    transformers.AutoModelForSequenceClassification.from_pretrained(folder, num_labels=3).save_pretrained(folder)
+    cross = replace(next(one for one in ENCODERS if one.use == "cross"), checkpoint=str(folder))
+    monkeypatch.setattr(plan, "PORTFOLIO", [entry for entry in PORTFOLIO if entry.on == "cross"])
+    monkeypatch.setattr(survey, "encoders_for", lambda language, gpu: [cross])
+    assert str(folder) in str(api.auto("1h", text_only=True))
+    assert not Path("folds/cross-reranker").exists()
+    monkeypatch.setattr(survey.Survey, "gain_from", lambda self, logits: logits.shape[1] / 10)
+    api.auto("1h", text_only=True)
+    assert Path("folds/cross-reranker/seed0/fold2/run.json").exists()

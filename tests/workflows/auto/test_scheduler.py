@@ -20,13 +20,12 @@ from kit.members.fold_loop import TrainOptions
 from kit.models.pretrained.encoders import LABSE, MINILM
 from kit.training import pool
 from kit.training.runtime import CaptureFailed
-from kit.workflows.auto import jobs, roster, scheduler, trials
+from kit.workflows.auto import jobs, roster, scheduler, survey, trials
 from kit.workflows.auto.submission import Submission
-from kit.workflows.auto.survey import count_characters
 from kit.workflows.blend.options import BlendOptions
 from kit.workspace.layout import Workspace
 
-FOLD_SECONDS = {"lexical": 5, "align": 8, "bert_esim": 120, "transformer": 400}
+FOLD_SECONDS = {"lexical": 5, "align": 8, "frozen_cross": 4, "bert_esim": 120, "transformer": 400}
 BLEND_SECONDS = 5
 
 
@@ -40,6 +39,8 @@ class Machine:
     reading_seconds: dict = field(default_factory=lambda: {MINILM: 60, LABSE: 240})
     # Checkpoints that the hub does not give.
     lacking: tuple = ()
+    gains: dict = field(default_factory=dict)
+    overlap_tells: bool = True
     download_seconds: float = 0
     fault: object = lambda candidate, runtime: None
     now: float = 0
@@ -60,11 +61,16 @@ class Machine:
         """Yields the seconds that pass."""
         if work.func is jobs.train_folds:
             return (yield from self.train(*work.args, device))
-        elif work.func is jobs.time_encoder:
+        elif work.func is jobs.try_encoder:
             yield 5
-            return self.reading_seconds.get(work.args[0], self.reading_seconds.get(LABSE)) / count_characters(
-                work.args[1]
+            candidate, found, runtime = work.args
+            if candidate.is_fine_tuned and (error := self.fault(candidate, runtime)):
+                raise error
+            name, gain = candidate.encoder.checkpoint, self.gains.get(candidate.encoder.name, 0)
+            seconds = self.reading_seconds.get(
+                name, self.reading_seconds[MINILM] * candidate.encoder.work / 12 / 384**2
             )
+            return jobs.Trial(seconds / found.characters, gain if candidate.encoder.use == "cross" else inf)
         elif work.func is jobs.blend_runs:
             runner.prepared_once.cache_clear()
             result = work()
@@ -136,6 +142,8 @@ class Machine:
             patch.setattr(pool, "cpu_cores", lambda: self.cores)
             patch.setattr(pool, "visible_gpus", lambda: list(map(str, range(self.gpus))))
             patch.setattr(runner, "runs_per_gpu", lambda gpus: 3)
+            patch.setattr(scheduler, "gpu_bytes", lambda: 15 * 2**30)
+            patch.setattr(survey, "_TELLING", 0.7 if self.overlap_tells else 2)
             patch.setattr(trials, "locate_checkpoint", self.locate)
             self.submission = Submission(workspace, toys.prepared(folder), BlendOptions(method="mean"), BLEND_SECONDS)
             running = self.scheduler = scheduler.Scheduler(self.submission, TrainOptions(), budget)
@@ -211,7 +219,7 @@ def test_an_encoder_that_arrives_late_is_still_used_and_one_that_is_too_slow_is_
     finished = machine.auto(700)
     assert finished[1] == "esim"
     assert any(name.startswith("bert_esim-small") for name in finished)
-    assert machine.fetched == {MINILM}
+    assert LABSE not in machine.fetched
 
 
 def test_members_are_planned_within_the_free_disk(machine, monkeypatch):
@@ -266,3 +274,43 @@ def test_a_member_whose_capture_fails_goes_on_with_eager_steps(machine, monkeypa
     machine.gpus, machine.cores, machine.reading_seconds = 1, 4, {MINILM: 2, LABSE: 3}
     machine.fault = lambda candidate, runtime: runtime.capture != "off" and CaptureFailed("no")
     assert "tuned-small" in machine.auto(400)
+
+
+def test_further_seeds_that_the_disk_cannot_hold_are_named(machine, monkeypatch):
+    monkeypatch.setitem(FOLD_SECONDS, "bert_esim", 10)
+    monkeypatch.setattr(
+        roster.shutil, "disk_usage", lambda path: SimpleNamespace(free=10**12 * (len(machine.folds) < 10))
+    )
+    machine.auto(1000)
+    assert "disk" in machine.notes["bert_esim-labse's"]
+
+
+def test_without_the_small_encoder_a_larger_one_on_the_disk_is_used(machine):
+    machine.lacking = [MINILM]
+    assert any(name.startswith("bert_esim-labse") for name in machine.auto(600))
+    assert MINILM in machine.notes
+
+
+@pytest.mark.parametrize(
+    ("gains", "expected"),
+    [({"reranker": 0.3, "nli": 0.01}, ["reranker"]), ({"reranker": 0.2, "nli": 0.5}, ["nli", "reranker"]), ({}, [])],
+)
+def test_cross_encoders_are_kept_and_ordered_by_what_they_add(machine, gains, expected):
+    machine.overlap_tells, machine.gains, machine.reading_seconds = False, gains, {MINILM: 20}
+    crossing = [name for name in machine.auto(400) if name.startswith("cross-") and not name.endswith("both")]
+    assert crossing == [f"cross-{name}" for name in expected]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "lacking", "has_large"), [(1, [], True), (1, ["FacebookAI/xlm-roberta-large"], False), (500, [], False)]
+)
+def test_a_large_model_is_trained_if_it_can_be_had_and_is_fast_enough(
+    machine, monkeypatch, seconds, lacking, has_large
+):
+    monkeypatch.setitem(FOLD_SECONDS, "transformer", 30)
+    monkeypatch.setitem(FOLD_SECONDS, "bert_esim", 5)
+    machine.gpus, machine.cores, machine.lacking = 1, 4, lacking
+    machine.reading_seconds = {MINILM: 0.1, "FacebookAI/xlm-roberta-large": seconds}
+    finished = machine.auto(500)
+    assert "tuned-xlmr-base" in finished
+    assert ("tuned-xlmr-large" in finished) == has_large
