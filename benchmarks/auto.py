@@ -1,4 +1,4 @@
-"""What `auto` reaches within its budgets, on NSURL and on five other tasks.
+"""What `auto` reaches within its budgets, on NSURL and on seven other tasks.
 
 python -m benchmarks.auto --nsurl DIR --runs 3      # the worst of three runs at each budget
 python -m benchmarks.auto --tasks DIR               # scored on the published test labels
@@ -22,9 +22,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas
+from sklearn.metrics import accuracy_score, average_precision_score, f1_score
 
 from kit.core.console import format_table
 from kit.core.files import read_json
@@ -39,6 +41,8 @@ class Row:
     flags: tuple[str, ...] = ()
     # Whether another program takes a core.
     is_crowded: bool = False
+    # What a user would tell `prepare`. DATA stands for the task's folder.
+    told: tuple[str, ...] = ()
 
 
 NSURL = {
@@ -46,9 +50,15 @@ NSURL = {
     "10m": Row(10),
     "10m-crowded": Row(10, is_crowded=True),
 }
-TASKS = {"sick": Row(10), "sick-entailment": Row(10), "stsb": Row(10), "farstail": Row(10), "patent": Row(20)}
-# What a user would tell `prepare`, which the budget's command then need not.
-PREPARE_FLAGS = {"patent": ("--context-column", "context")}
+TASKS = {
+    "sick": Row(10),
+    "sick-entailment": Row(10),
+    "stsb": Row(10),
+    "farstail": Row(10),
+    "patent": Row(20, told=("--context-column", "context")),
+    "wikiqa": Row(5, told=("--metric", "map")),
+    "abt-buy": Row(5, told=("--metric", "f1", "--lookup", "ltable_id=DATA/tableA.csv", "rtable_id=DATA/tableB.csv")),
+}
 
 
 @contextmanager
@@ -67,11 +77,15 @@ def busy_core() -> Iterator[None]:
             process.wait()
 
 
-def score_on_truth(submission: Path, truth: Path, metric: str) -> float:
+def score_on_truth(submission: Path, data: Path, metric: str) -> float:
     """Apart from the kit's own readers and metrics."""
+    truth = data.parent / "truth" / f"{data.name}.csv"
     given, true = (pandas.read_csv(file, index_col=0).iloc[:, -1] for file in (submission, truth))
     given = given.loc[true.index]
-    return float({"pearson": true.corr, "accuracy": lambda labels: (labels == true).mean()}[metric](given))
+    if metric == "map":  # The query is the first text.
+        queries = true.groupby(pandas.read_csv(data / "test.csv", index_col=0).iloc[:, 0])
+        return fmean(average_precision_score(rows, given[rows.index]) for _, rows in queries if rows.any())
+    return float({"pearson": pandas.Series.corr, "accuracy": accuracy_score, "f1": f1_score}[metric](true, given))
 
 
 def run(name: str, row: Row, data: Path, workspace: Path, seconds: float) -> dict[str, Any]:
@@ -81,19 +95,19 @@ def run(name: str, row: Row, data: Path, workspace: Path, seconds: float) -> dic
 
     started = time.monotonic()
     with busy_core() if row.is_crowded else nullcontext():
-        if name in PREPARE_FLAGS:
-            kit("prepare", "--data", data, *PREPARE_FLAGS[name])
-        flags = row.flags if name in PREPARE_FLAGS else ("--data", data, *row.flags)
+        if row.told:
+            kit("prepare", "--data", data, *(word.replace("=DATA/", f"={data}/") for word in row.told))
+        flags = row.flags if row.told else ("--data", data, *row.flags)
         left = seconds - (time.monotonic() - started)
         kit("auto", "--budget", f"{left:.0f}s", "--name", "auto", "--verbose", *flags)
     result: dict[str, Any] = {"row": name, "budget": seconds, "took": round(time.monotonic() - started)}
     kit("blend", "--text-only", "--name", "text")
     for blend_name, suffix in (("auto", ""), ("text", ", text only")):
-        blend, truth = read_json(workspace / f"blends/{blend_name}/blend.json"), data.parent / f"truth/{name}.csv"
+        blend = read_json(workspace / f"blends/{blend_name}/blend.json")
         metric, submission = blend["metric"], workspace / f"submissions/{blend_name}.csv"
         result |= {"metric": metric, f"claimed{suffix}": blend["metrics"][metric], f"members{suffix}": blend["members"]}
         if name in TASKS:
-            result[f"test{suffix}"] = score_on_truth(submission, truth, metric)
+            result[f"test{suffix}"] = score_on_truth(submission, data, metric)
     return result
 
 
