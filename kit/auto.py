@@ -13,6 +13,7 @@ def main() -> None:
     parser.add_argument("--name", help="of the submission (default: a fresh one)")
     parser.add_no_weights()
     parser.add_data()
+    parser.add_own_metric()
     parser.add_from()
     parser.run(api.auto)
 

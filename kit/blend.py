@@ -19,6 +19,7 @@ def main() -> None:
     parser.several("--files", "F", "finished submissions: a vote over labels, or the mean of probabilities")
     parser.add_argument("--name", help="default: a fresh one")
     parser.switch("--force", "replace the blend of that name")
+    parser.add_own_metric()
     parser.add_from()
     parser.add_reading("id", "label")
     parser.run(api.blend)

@@ -57,6 +57,11 @@ class Parser(argparse.ArgumentParser):
     def add_data(self) -> None:
         self.add_argument("--data", metavar="DIR", help="folder or zip of the competition's files (default: data/)")
 
+    def add_own_metric(self) -> None:
+        self.add_argument(
+            "--metric", metavar="FILE.py:FUNCTION", help="the metric of your own that `prepare` was given"
+        )
+
     def add_set(self) -> None:
         self.several("--set", "KEY=VALUE", "change settings", dest="settings")
 

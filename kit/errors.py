@@ -9,6 +9,7 @@ def main() -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="a blend, or NAME[:SEED] (default: the best blend)")
     parser.add_argument("--out", metavar="F", help="write them all, with each member's prediction, for a spreadsheet")
     parser.switch("--force", "replace that file even if it has been edited")
+    parser.add_own_metric()
     parser.add_from()
     parser.run(api.errors)
 

@@ -2,6 +2,7 @@
 
 from kit import api
 from kit.cli import Parser
+from kit.core.metrics import metric_names
 
 
 def main() -> None:
@@ -17,7 +18,7 @@ def main() -> None:
         "--split", help="auto (default: like the test set), stratified, or grouped: no question in two folds"
     )
     parser.add_argument("--assignment", metavar="F", help="take the folds from a table of id,fold")
-    parser.add_argument("--metric", help="accuracy, f1, macro_f1, logloss or auc; for grades pearson, spearman or rmse")
+    parser.add_argument("--metric", help=", ".join(metric_names()))
     parser.add_argument("--target", help="auto (default: from the labels), binary, classes or graded")
     parser.add_argument("--order", help="auto (default: from the labels), ordered, or symmetric: the texts may swap")
     parser.several("--context-column", "NAME", "text that models read beside the pair, or none")

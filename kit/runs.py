@@ -9,6 +9,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME[:SEED]")
     parser.several("--delete", "NAME[:SEED]", "delete these runs, unless a blend was made from them")
     parser.switch("--force", "delete even a blend's member")
+    parser.add_own_metric()
     parser.add_from()
     parser.run(lambda names=(), **others: api.runs(*names, **others))
 

@@ -14,6 +14,7 @@ def main() -> None:
     parser.add_precision()
     parser.add_argument("--name", help="of the study (default: the model's)")
     parser.add_data()
+    parser.add_own_metric()
     parser.add_from()
     parser.run(api.tune)
 

@@ -37,7 +37,27 @@ def ordered_rows(count, seed=0):
     return rows
 
 
-ROWS = {"binary": toys.easy_rows, "ordered": ordered_rows, "classes": class_rows, "graded": graded_rows}
+def whole_rows(count, seed=0):
+    return [(*row[:2], round(row[2] / 1.25)) for row in graded_rows(count, seed)]
+
+
+def search_rows(count, seed=0):
+    """Each query has five candidates, and the right one shares two of its words."""
+    chance, rows = random.Random(seed), []
+    for query in (chance.sample(toys.FOOD, 4) for _ in range(count // 5)):
+        for place, kept in enumerate([2, *chance.choices([0, 0, 1, 2], k=4)]):
+            rows.append((" ".join(query), " ".join(query[:kept] + chance.sample(toys.TRAVEL, 3)), int(place == 0)))
+    return rows
+
+
+ROWS = {
+    "whole": whole_rows,
+    "search": search_rows,
+    "binary": toys.easy_rows,
+    "ordered": ordered_rows,
+    "classes": class_rows,
+    "graded": graded_rows,
+}
 
 
 def write_task(folder, kind, train=180, test=30, *, class_columns=False, columns=False):

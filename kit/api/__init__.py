@@ -11,6 +11,7 @@ from kit.api.kaggle import bundle, leaderboard
 from kit.api.predicting import predict, probabilities
 from kit.api.training import models, pretrain, runs, train, tune
 from kit.core.failures import InputError, KitError, TimeLimitReached
+from kit.core.metrics import Metric
 from kit.core.results import BlendResult, FileResult, ReportResult, Result
 from kit.data.tables import ReadOptions
 
@@ -19,6 +20,7 @@ __all__ = [
     "FileResult",
     "InputError",
     "KitError",
+    "Metric",
     "ReadOptions",
     "ReportResult",
     "Result",

@@ -15,6 +15,7 @@ from kit.api.data import Tabular
 from kit.api.predicting import OwnModels, as_own_models
 from kit.core.failures import InputError
 from kit.core.long_results import PairsResult
+from kit.core.metrics.own import MetricChoice
 from kit.core.results import ReportResult, Result
 from kit.data.tables import ReadOptions, as_table
 from kit.workspace.layout import DIALECT_PAIRS, Workspace
@@ -26,6 +27,7 @@ def errors(
     *,
     out: Place | None = None,
     force: bool = False,
+    metric: MetricChoice | None = None,
     from_: Places = (),
     quiet: bool = False,
     verbose: bool = False,
@@ -36,7 +38,8 @@ def errors(
     from kit.workspace.prepared import load_prepared
 
     opened = with_earlier_work(workspace, from_)
-    return errors(opened, load_prepared(opened), None if name is None else str(name), optional_path(out), force)
+    prepared = load_prepared(opened).with_metric(metric, is_needed=False)
+    return errors(opened, prepared, None if name is None else str(name), optional_path(out), force)
 
 
 @with_verbosity
@@ -68,10 +71,18 @@ def dialect(
 
 @with_verbosity
 def report(
-    out: Place | None = None, *, from_: Places = (), quiet: bool = False, verbose: bool = False, workspace: Place = "."
+    out: Place | None = None,
+    *,
+    metric: MetricChoice | None = None,
+    from_: Places = (),
+    quiet: bool = False,
+    verbose: bool = False,
+    workspace: Place = ".",
 ) -> ReportResult:
     """Write one self-contained HTML page. As a notebook cell's result, it shows inline."""
     from kit.workflows.report import report
+    from kit.workspace.prepared import load_prepared
 
     opened = with_earlier_work(workspace, from_)
-    return report(opened, optional_path(out) or opened / "report.html")
+    prepared = load_prepared(opened).with_metric(metric, is_needed=False)
+    return report(opened, prepared, optional_path(out) or opened / "report.html")

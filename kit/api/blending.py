@@ -1,6 +1,7 @@
 """Blending runs."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from kit.api.arguments import (
@@ -15,6 +16,7 @@ from kit.api.arguments import (
     with_earlier_work,
     with_verbosity,
 )
+from kit.core.metrics.own import MetricChoice
 from kit.core.results import BlendResult, Result
 from kit.core.settings import parse_duration
 from kit.data.tables import ReadOptions, as_tables
@@ -33,6 +35,7 @@ def blend(
     files: Any = (),
     name: str | None = None,
     force: bool = False,
+    metric: MetricChoice | None = None,
     read: ReadOptions = GUESS,
     from_: Places = (),
     quiet: bool = False,
@@ -58,7 +61,7 @@ def blend(
     opened = with_earlier_work(workspace, from_)
     if submissions := as_tables(files, "files"):
         return blend_files(opened, submissions, options, read)
-    return blend(opened, load_prepared(opened), options)
+    return blend(opened, load_prepared(opened).with_metric(metric), options)
 
 
 @with_verbosity
@@ -70,6 +73,7 @@ def auto(
     text_only: bool = False,
     name: str | None = None,
     weights: bool = True,
+    metric: MetricChoice | None = None,
     data: Place | None = None,
     from_: Places = (),
     quiet: bool = False,
@@ -91,6 +95,8 @@ def auto(
     opened = Workspace.at(workspace)
     blending = blend_options(opened, name, text_only=text_only)
     prepared = open_prepared(opened, optional_path(data), as_paths(from_))
+    prepared = prepared.with_metric(metric, is_needed=not plan)
+    blending = replace(blending, metric=prepared.own_metric)
     own = own_encoders(opened, list(map(str, as_paths(checkpoint))), download=not plan)
     if plan:
         return preview(opened, prepared, parse_duration(budget), own, weights)

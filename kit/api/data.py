@@ -15,6 +15,7 @@ from kit.api.arguments import (
     optional_path,
     with_verbosity,
 )
+from kit.core.metrics.own import MetricChoice, chosen_metric
 from kit.core.results import Result
 from kit.data.tables import ReadOptions, TableSource, as_table
 from kit.workspace.layout import Workspace
@@ -55,7 +56,7 @@ def prepare(
     folds: int | None = None,
     split: str | None = None,
     assignment: "Tabular | None" = None,
-    metric: str | None = None,
+    metric: MetricChoice | None = None,
     target: str | None = None,
     order: str | None = None,
     context_column: Names | None = None,
@@ -89,7 +90,7 @@ def prepare(
             folds=optional_number(folds),
             split=split,
             assignment=_optional_table(assignment, "assignment"),
-            metric=metric,
+            metric=None if metric is None else chosen_metric(metric),
             target=target,
             order=order,
             context=_titles(context_column),

@@ -21,6 +21,7 @@ from kit.api.arguments import (
 )
 from kit.api.data import Tabular
 from kit.core.failures import InputError
+from kit.core.metrics.own import MetricChoice
 from kit.core.results import FileResult, Result
 from kit.data.tables import ReadOptions, as_tables
 from kit.training import distributed
@@ -101,6 +102,7 @@ def runs(
     *names: str,
     delete: Names = (),
     force: bool = False,
+    metric: MetricChoice | None = None,
     from_: Places = (),
     quiet: bool = False,
     verbose: bool = False,
@@ -118,7 +120,7 @@ def runs(
     if force:
         raise InputError("--force is about --delete, which was not given")
     opened = with_earlier_work(workspace, from_)
-    return list_runs(opened, load_prepared(opened), names)
+    return list_runs(opened, load_prepared(opened).with_metric(metric), names)
 
 
 @with_verbosity
@@ -131,6 +133,7 @@ def tune(
     settings: Mapping[str, object] | None = None,
     precision: str = "auto",
     name: str | None = None,
+    metric: MetricChoice | None = None,
     data: Place | None = None,
     from_: Places = (),
     quiet: bool = False,
@@ -150,7 +153,7 @@ def tune(
         raise InputError(f"--trials is {trials}; expected a number from 1")
     request = make_request(model, "default", None, settings or {})
     name = request.default_name() if name is None else name
-    prepared = open_prepared(runtime.workspace, optional_path(data), as_paths(from_))
+    prepared = open_prepared(runtime.workspace, optional_path(data), as_paths(from_)).with_metric(metric)
     study = Study(prepared, request, name, list(dict.fromkeys(as_numbers(fold))), runtime)
     study.open()
     study.search(trials or (None if runtime.deadline else 20))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from kit.core.failures import InputError
+from kit.core.metrics import known_metric
 from kit.ledger import ledger, scores
 from kit.ledger.ledger import Row
 from kit.workspace.blends import BlendRecord, member_faults, read_blend, unranked_reason
@@ -84,7 +85,8 @@ def _unranked(row: Row, record: BlendRecord | None, manifest: Manifest, rows: li
     pairs = manifest.rows.get("train") or max(int(other["cv_rows"] or 0) for other in rows)
     if not row["cv"]:
         return "no cross-validated score"
-    if row["metric"] != (manifest.metric or rows[-1]["metric"] or row["metric"]):
+    is_known = manifest.metric or not row["metric"] or known_metric(row["metric"])
+    if not is_known or row["metric"] != (manifest.metric or rows[-1]["metric"] or row["metric"]):
         return f"scored by {row['metric']}"
     if record:
         return unranked_reason(record, manifest.hashes or record.hashes or {}, pairs)

@@ -1,6 +1,6 @@
 """Out-of-fold mistakes, worst first, with the labels that may be the real mistake."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from kit.core.task import Binary, Classes, Graded, Target
 from kit.data.contradictions import contradicted
 from kit.data.tables import columns
 from kit.members.scores import HeldOut
+from kit.reporting.queries import QUERY_SCORE, RANK, is_by_query, misranked
 from kit.workspace.prepared import Prepared
 from kit.workspace.runs import name_in
 
@@ -39,7 +40,7 @@ class Wording:
     key: str = ""
 
 
-WORDING = {
+_WORDING = {
     Binary.kind: Wording(
         "wrong",
         "predict the other label",
@@ -61,6 +62,14 @@ WORDING = {
         ("prediction",),
     ),
 }
+
+
+def wording_of(prepared: Prepared) -> Wording:
+    wording = _WORDING[prepared.task.target.kind]
+    if not is_by_query(prepared):
+        return wording
+    key = "Each query has two rows: the first candidate that is ranked too high, and the one that belongs in its place."
+    return replace(wording, shown=(QUERY_SCORE, RANK, *wording.shown), key=key)
 
 
 def distance(target: Target, one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -137,7 +146,10 @@ def _further(prepared: Prepared) -> list[str]:
 def mistakes(stored: StoredPredictions, name: str) -> dict[str, list[Any]]:
     """The columns of a table that `train --extra` can read, ending with each member's prediction."""
     prepared, held_out, members = stored.prepared, stored.held_out(name), _members_beside(stored, name)
-    rows = _worst_first(prepared, held_out, list(members.values()))
+    if is_by_query(prepared):
+        rows, of_queries = misranked(prepared, held_out)
+    else:
+        rows, of_queries = _worst_first(prepared, held_out, list(members.values())), {}
     pairs = prepared.train.take(rows.tolist())
     reasons = {
         REJECTED: _rejected(prepared, list(members.values())),
@@ -150,10 +162,11 @@ def mistakes(stored: StoredPredictions, name: str) -> dict[str, list[Any]]:
         "label": prepared.spell_labels(pairs.labels),
         "probability": _one_number(held_out, rows, pairs.labels),
         "prediction": prepared.spell_labels(held_out.predictions[rows]),
+        **of_queries,
         "fold": prepared.folds[rows].tolist(),
         "suspect": [", ".join(reason for reason, applies in reasons.items() if applies[row]) for row in rows],
     }
-    if "probability" not in WORDING[prepared.task.target.kind].shown:
+    if "probability" not in wording_of(prepared).shown:
         del table["probability"]
     table |= {title: pairs.columns[title].tolist() for title in _further(prepared) if title not in table}
     # A member that is called `label` or `target` must not pass for that column when the file is read again.
@@ -166,8 +179,6 @@ def mistakes(stored: StoredPredictions, name: str) -> dict[str, list[Any]]:
 
 def shown_cells(row: dict[str, Any], prepared: Prepared) -> dict[str, Any]:
     """Those that a reader needs beside the two texts."""
-    shown = {
-        title: row[title] for title in ("id", "fold", "label", *WORDING[prepared.task.target.kind].shown, "suspect")
-    }
+    shown = {title: row[title] for title in ("id", "fold", "label", *wording_of(prepared).shown, "suspect")}
     context = [title for title in _further(prepared) if title not in shown]
     return shown | {title: shortened(" ".join(str(row[title]).split()), _CONTEXT_CHARACTERS) for title in context}

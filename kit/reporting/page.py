@@ -17,7 +17,8 @@ from kit.members.scores import HeldOut
 from kit.reporting import panels
 from kit.reporting.alignment import word_alignment
 from kit.reporting.differences import direction, marked
-from kit.reporting.mistakes import WORDING, WRONG, label_distance, mistakes, shown_cells
+from kit.reporting.mistakes import WRONG, label_distance, mistakes, shown_cells, wording_of
+from kit.reporting.queries import is_by_query
 from kit.reporting.ranking import Scored, ranking
 from kit.workspace.blends import by_name
 from kit.workspace.prepared import Prepared
@@ -50,7 +51,8 @@ def render(stored: StoredPredictions, best: str) -> str:
         agreement={
             name: [_agreement(prepared, one, other) for other in members.values()] for name, one in members.items()
         },
-        wording=WORDING[prepared.task.target.kind],
+        wording=wording_of(prepared),
+        by_query=is_by_query(prepared),
         alignment=word_alignment(stored.seeds, prepared),
         best=best,
         **_worst_mistakes(mistakes(stored, best), prepared),

@@ -38,6 +38,8 @@ def intervals(scored: Sequence[Scored], prepared: Prepared) -> Iterator[Panel]:
 
 
 def _confusion(prepared: Prepared, best: Mapping[str, HeldOut]) -> Iterator[Panel]:
+    if prepared.metric.per_group:  # Only the ranks count.
+        return
     name, held_out = next(iter(best.items()))
     names = list(map(str, prepared.layout.labels))
     counts = np.zeros((len(names), len(names)), dtype=np.int64)

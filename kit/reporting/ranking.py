@@ -52,8 +52,12 @@ def ranking(stored: StoredPredictions) -> list[Scored]:
     if not scored:
         start = stored.workspace.command("train", "--model", BASELINE)
         raise InputError(f"there are no scored runs yet; start with `{start}`")
-    metric = stored.prepared.metric
-    return sorted(scored, key=lambda one: (bool(one.unranked), -one.rows, -metric.gain(one.metrics[metric.name])))
+    # The second metric ranks the members where the first is the user's own, and was not given.
+    metrics = stored.prepared.metric, stored.prepared.shown_metrics[0]
+    return sorted(
+        scored,
+        key=lambda one: (bool(one.unranked), -one.rows, *(-by.gain(one.metrics.get(by.name)) for by in metrics)),
+    )
 
 
 def best_name(stored: StoredPredictions) -> str:

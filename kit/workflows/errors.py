@@ -14,7 +14,8 @@ from kit.core.long_results import PairsResult
 from kit.data.contradictions import contradicted
 from kit.models.registry import BASELINE
 from kit.reporting.differences import marked
-from kit.reporting.mistakes import CONTRADICTED, REJECTED, WORDING, mistakes, shown_cells
+from kit.reporting.mistakes import CONTRADICTED, REJECTED, mistakes, shown_cells, wording_of
+from kit.reporting.queries import is_by_query
 from kit.reporting.ranking import best_name
 from kit.workspace.layout import Workspace, check_output
 from kit.workspace.prepared import Prepared
@@ -79,10 +80,14 @@ def _shown(row: dict[str, Any], prepared: Prepared) -> dict[str, Any]:
 
 
 def _summary(stored: StoredPredictions, name: str, suspects: list[str]) -> list[str]:
-    wording, held_out = WORDING[stored.prepared.task.target.kind], len(stored.held_out(name).rows)
+    wording, held_out = wording_of(stored.prepared), stored.held_out(name).rows
     rejected, among = (sum(reason in suspect for suspect in suspects) for reason in (REJECTED, CONTRADICTED))
-    shown = f"; these are the worst {_SHOWN}" if len(suspects) > _SHOWN else ""
-    lines = [f"{name} gets {len(suspects):,} of {held_out:,} held-out pairs {wording.wrong}{shown}."]
+    if is_by_query(stored.prepared):
+        queries = len(set(stored.prepared.truth.queries[held_out]))
+        lines = [f"{name} ranks {len(suspects) // 2:,} of {queries:,} held-out queries wrongly", wording.key]
+    else:
+        lines = [f"{name} gets {len(suspects):,} of {len(held_out):,} held-out pairs {wording.wrong}"]
+    lines[0] += "; these are the worst." if len(suspects) > _SHOWN else "."
     if rejected:
         lines.append(
             f"{REJECTED}: for {rejected:,} of them nearly all members {wording.rejected}, far more than is usual."

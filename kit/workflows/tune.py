@@ -17,6 +17,7 @@ from optuna.trial import TrialState
 from kit.core.console import log
 from kit.core.failures import InputError, KitError, TimeLimitReached
 from kit.core.files import write_json
+from kit.core.metrics.own import MetricError
 from kit.core.results import FileResult
 from kit.members.fitter import Fitter
 from kit.members.fold_loop import TrainOptions
@@ -160,6 +161,9 @@ class Study:
             value = self._objective(trial)
         except TimeLimitReached:
             self.study.tell(trial, state=TrialState.FAIL)
+        except MetricError:
+            self.study.tell(trial, state=TrialState.FAIL)
+            raise
         except (optuna.TrialPruned, KitError) as error:  # Settings that diverge are a finding, not a failure.
             self.study.tell(trial, state=TrialState.PRUNED)
             log.info(f"trial {trial.number}: pruned {error}")

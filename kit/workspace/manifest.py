@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from kit.core.metrics import Metric, find_metric, usual_metrics
+from kit.core.metrics.own import OwnMetric
 from kit.core.task import Task
 from kit.data.tables import ReadOptions
 from kit.workspace.layout import FORMAT, NEWEST_FORMAT
@@ -30,6 +31,7 @@ class Manifest(Record):
     stored_task: dict[str, Any] | None = None
     split: str = ""
     metric: str = ""
+    own_metric: dict[str, Any] | None = None  # what a metric of the user's own is like
     optimistic: list[str] | None = None  # why scores on these folds may not hold
     competition: str | None = None
 
@@ -59,6 +61,8 @@ class Manifest(Record):
     def upgraded(cls, raw: dict[str, Any]) -> dict[str, Any]:
         if "task" in raw:
             Task.from_json(raw["task"])  # A damaged task is a damaged manifest.
+        if own := raw.get("own_metric"):
+            OwnMetric.stored(raw["metric"], own)
         return raw | {key: raw[key] for key in _REQUIRED} | {"stored_task": raw.get("task")}
 
     def to_json(self) -> dict[str, Any]:
@@ -73,6 +77,8 @@ class Manifest(Record):
 
     @property
     def scored_by(self) -> Metric:
+        if self.own_metric:
+            return OwnMetric.stored(self.metric, self.own_metric)
         return find_metric(self.metric) if self.metric else usual_metrics(self.task.target)[0]
 
     @property

@@ -14,6 +14,7 @@ from kit.core.bootstrap import Bootstrap
 from kit.core.failures import InputError
 from kit.core.files import csv_bytes, hash_values, remove, staged, write_bytes, write_json
 from kit.core.metrics import Metric, Truth, scores_by, shown_metrics, usual_metrics
+from kit.core.metrics.own import MetricChoice, OwnMetric, chosen_metric
 from kit.core.task import Binary, Classes, Task
 from kit.data.folds.assignment import column_groups, pair_groups, read_assignment
 from kit.data.folds.links import Links
@@ -69,6 +70,7 @@ class Prepared:
     test_ids: list[str]
     folds: np.ndarray
     manifest: Manifest
+    own_metric: OwnMetric | None = None
 
     @cached_property
     def task(self) -> Task:
@@ -76,7 +78,28 @@ class Prepared:
 
     @cached_property
     def metric(self) -> Metric:
-        return self.manifest.scored_by
+        return self.own_metric or self.manifest.scored_by
+
+    def with_metric(self, choice: MetricChoice | None, *, is_needed: bool = True) -> "Prepared":
+        """With the function of a metric of the user's own, which each command must be given anew."""
+        stored = self.manifest.own_metric
+        if choice is None:
+            if stored and is_needed and not self.own_metric:
+                raise InputError(
+                    f"this workspace is scored by a metric of your own, {stored['given']}, and the kit never runs "
+                    "code because a stored record names it. Give it again with --metric"
+                )
+            return self
+        given = chosen_metric(choice)
+        if stored and isinstance(given, OwnMetric):
+            if (own := given.in_place_of(self.metric)).is_as_described(stored, self.truth):
+                return replace(self, own_metric=own)
+        elif given.name == self.metric.name and not isinstance(given, OwnMetric):
+            return self
+        raise InputError(
+            f"--metric {given} is not the metric that this workspace was prepared with, {self.metric}, or it has been "
+            "changed. To score by it from now on, give it to `prepare` first; the runs are kept"
+        )
 
     @property
     def shown_metrics(self) -> list[Metric]:

@@ -16,6 +16,7 @@ import numpy as np
 from kit.core.failures import InputError, unknown
 from kit.core.metrics import METRICS, find_metric
 from kit.core.metrics.metric import Metric, Truth
+from kit.core.task import Classes
 
 MetricChoice = str | os.PathLike[str] | Callable[..., float] | Metric
 # Tables and records have these keys beside the scores.
@@ -79,7 +80,8 @@ class OwnMetric(Metric):
 
     def is_as_described(self, stored: dict[str, Any], truth: Truth) -> bool:
         is_alike = all(getattr(self, trait) == stored[trait] for trait in _TRAITS)
-        return is_alike and isclose(self._probe(truth, 0.5), stored["probe"], rel_tol=1e-6)
+        probe = self._probe(truth, 0.5)
+        return is_alike and isclose(probe, stored.get("probe", probe), rel_tol=1e-6)
 
     @classmethod
     def stored(cls, name: str, described: dict[str, Any]) -> "OwnMetric":
@@ -92,7 +94,7 @@ class OwnMetric(Metric):
 
 def chosen_metric(choice: MetricChoice) -> Metric:
     """A name, `FILE.py:FUNCTION`, a function or a `Metric`. Never call it with what a stored record says."""
-    if isinstance(choice, OwnMetric) or (isinstance(choice, Metric) and choice.terms):
+    if isinstance(choice, OwnMetric) or (isinstance(choice, Metric) and (choice.terms or choice in METRICS.values())):
         return choice
     if not isinstance(choice, str | os.PathLike):
         return _own(choice, "")
@@ -124,7 +126,7 @@ def _own(value: Any, given: str) -> OwnMetric:
     return OwnMetric(
         f"own_{name}" if name.partition("@")[0] in (*METRICS, *_TAKEN.split()) else name,
         metric.function,
-        metric.kinds,
+        tuple(kind for kind in metric.kinds if kind != Classes.kind or not metric.per_group),  # Classes have no order.
         **{trait: getattr(metric, trait) for trait in _TRAITS},
         given=given or name,
         says_direction=says_direction,

@@ -25,6 +25,7 @@ def blend(
 ) -> BlendResult | None:
     """Nothing is written if the cross-validated score is worse than `to_beat`."""
     options.check(workspace)
+    prepared = prepared.with_metric(options.metric)
     options.check_task(prepared.task)
     selection = select_seeds(workspace, prepared, options.runs, options.exclude)
     public_scores = ledger.public_scores_of_seeds(workspace)

@@ -8,6 +8,7 @@ from typing import Any
 from kit.blends.fitting import BlendRequest
 from kit.blends.methods.crossfit import METHODS
 from kit.core.failures import InputError, unknown
+from kit.core.metrics.own import OwnMetric
 from kit.core.task import Binary, Task
 from kit.ledger import ledger
 from kit.workspace.blends import check_free
@@ -31,6 +32,8 @@ class BlendOptions(BlendRequest):
     # Without a name, a blend is called by this word, or else by its method, and a number.
     stem: str | None = None
     force: bool = False
+    # For a worker, which reads the workspace anew.
+    metric: OwnMetric | None = None
 
     def check(self, workspace: Workspace) -> None:
         if self.method not in ("auto", *METHODS):

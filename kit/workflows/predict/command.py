@@ -10,13 +10,16 @@ from kit.blends.stored import load_blend
 from kit.core.failures import InputError
 from kit.core.files import real_path, write_bytes
 from kit.core.long_results import PairsResult
-from kit.core.metrics import Truth, scores_by, usual_metrics
+from kit.core.metrics import scores_by, usual_metrics
 from kit.core.task import Binary, Task
 from kit.data.augmentation.more_pairs import pair_keys
+from kit.data.folds.units import truth_of
 from kit.data.pairs import Pairs
 from kit.data.reading.lookups import Lookup
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
+from kit.members.member import load_member
 from kit.members.saved_models import SavedModels
+from kit.members.scores import decided_by_member
 from kit.models.registry import MODELS, ModelEntry
 from kit.workspace.layout import Workspace, check_output
 from kit.workspace.new_pairs import read_pairs_to_predict
@@ -72,6 +75,10 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
     else:
         values = models.predict(pairs)
         decided = task.target.decide(values)
+        if prepared and prepared.metric.fits_decision and models.runs[0].record.hashes == prepared.hashes:
+            decided = decided_by_member(
+                prepared, load_member(workspace, prepared, str(options.run)).out_of_fold, values
+            )
     if prepared and options.submission:
         write_bytes(options.submission, prepared.layout.content(ids, values, decided))
     named = task.target.named(decided)
@@ -81,7 +88,8 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
     columns = {"id": ids} | {title: column.tolist() for title, column in arrays.items()}
     result = PairsResult(columns=columns, path=options.out or options.submission)
     if len(pairs.labels):
-        result.rows = [scores_by(usual_metrics(task.target), Truth(task.target, pairs.labels), values, decided)]
+        metrics = usual_metrics(task.target, *([prepared.metric] if prepared and prepared.metric.can_score else []))
+        result.rows = [scores_by(metrics, truth_of(pairs, task, metrics[-1]), values, decided)]
         result.notes = _on_training_pairs(prepared, pairs) if prepared else []
     elif not result.path:
         result.rows = result.first_rows(_PREVIEW_ROWS)

@@ -123,7 +123,7 @@ def _decide(
         rows={"train": len(train), "test": len(test)},
         stored_task=task.to_json(),
         split=split.name,
-        metric=metric.name,
+        **metric_choice.metric_fields(workspace, metric, train, task, earlier, is_unchanged="train" in unchanged),
         competition=earlier.competition if unchanged else None,
         sample_ids=own_ids if own_ids != ids == row_numbers(len(ids)) else None,
         id_warning=earlier.id_warning if keeps_ids else submission_rules.id_warning(own_ids, given) or None,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kit.core.failures import unknown
+from kit.core.metrics import Metric
 from kit.core.settings import check_seed
 from kit.core.task import TARGETS
 from kit.data.folds.assignment import SPLITS
@@ -23,7 +24,7 @@ class PrepareOptions:
     folds: int | None = None
     split: str | None = None
     assignment: TableSource | None = None
-    metric: str | None = None
+    metric: str | Metric | None = None
     target: str | None = None
     order: str | None = None
     context: Sequence[str] | None = None

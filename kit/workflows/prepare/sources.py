@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kit.core.failures import InputError
-from kit.core.metrics import find_metric
+from kit.core.metrics.own import chosen_metric
 from kit.core.questions import Question
 from kit.core.task import Binary
 from kit.data.reading import locate
@@ -204,7 +204,7 @@ def _label_hints(
         kind = before.kind
     return LabelHints(
         kind=None if kind == "auto" else kind,
-        metric_kinds=find_metric(choices.metric).kinds if choices.metric else (),
+        metric_kinds=chosen_metric(choices.metric).kinds if choices.metric else (),
         sample_titles=sample.value_titles if sample else (),
         sample_values=sample.values if sample else (),
         known=earlier.known_labels if is_known and not (choices.target or choices.force) else (),
