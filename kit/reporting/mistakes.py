@@ -1,6 +1,7 @@
 """Out-of-fold mistakes, worst first, with the labels that may be the real mistake."""
 
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,8 @@ REJECTED, CONTRADICTED = "rejected", "contradicted"
 WRONG, _FAR_OFF = 0.1, 0.25
 # A label is rejected when this share of the members, and at least two, are far off it.
 _NEARLY_ALL = 0.9
-# They must also score the pair unlike the others of its label, by so many robust standard deviations (Hampel's rule).
-_OUTLYING = 3 * 1.4826
+# They must also score the pair unlike the others of its label: by at least so many robust standard deviations.
+_OUTLYING, _DEVIATION_PER_MEDIAN_GAP = 3, 1.4826
 _GRADE_STEPS = 10
 _CONTEXT_CHARACTERS = 30
 
@@ -110,7 +111,8 @@ def _stands_out(prepared: Prepared, members: list[HeldOut]) -> np.ndarray:
     for label in np.unique(alike[np.isfinite(own)]):
         rows = np.flatnonzero((alike == label) & np.isfinite(own))
         gaps = np.abs(own[rows] - np.median(own[rows]))
-        stands_out[rows] = gaps > _OUTLYING * np.median(gaps)
+        by_chance = NormalDist().inv_cdf(1 - 0.25 / len(rows))  # Chauvenet's criterion
+        stands_out[rows] = gaps > max(_OUTLYING, by_chance) * _DEVIATION_PER_MEDIAN_GAP * np.median(gaps)
     return stands_out
 
 
