@@ -18,7 +18,8 @@ from kit import api
 from kit.core.metrics import Truth, decide
 from kit.core.metrics.labels import F1
 from kit.core.task import Binary
-from kit.features.order import order_rule
+from kit.features.graph import PairGraph
+from kit.features.order import PairOrder
 from kit.workspace.blends import load_blends
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import Prepared, load_prepared
@@ -64,7 +65,9 @@ def rescore(archive: Path, data: Path) -> dict[str, Measures]:
             runs = [run for member in record.members for run in grouped[member]]
             scored[name] = _measures(prepared, stored["id"].to_numpy(), stored["prediction"].to_numpy(), runs)
         rows = np.arange(len(prepared.train))
-        scored["order-rule"] = _measures(prepared, rows, order_rule(prepared.train + prepared.test)[rows], [])
+        scored["order-rule"] = _measures(
+            prepared, rows, PairOrder(PairGraph(prepared.train + prepared.test)).rule[rows], []
+        )
         for path in (workspace / "dialect").glob("*.csv"):
             # `dialect build` writes each question's translation, then its negative.
             stored = pandas.read_csv(path)

@@ -21,7 +21,7 @@ from kit.core.console import format_table
 from kit.core.files import write_csv
 from kit.data.augmentation.augment import Row
 from kit.data.pairs import rows_of
-from kit.data.reading.pair_files import read_test_pairs, read_training_pairs
+from kit.data.reading.pair_files import read_test_file, read_training_file
 from kit.workspace.disk import bytes_in, format_bytes
 
 MEMBERS = 20
@@ -74,8 +74,8 @@ def write_multiple(
     data: Path, workspace: Path, times: int = 1, hub: int = 0, sizes: tuple[int, int] | None = None
 ) -> tuple[np.ndarray, int]:
     """`sizes` are the numbers of training and test pairs, in place of `times`. Returns the labels and the test size."""
-    train = rows_of(read_training_pairs(data / "train.csv", api.ReadOptions()))
-    test = read_test_pairs(data / "test.csv", api.ReadOptions())[1]
+    train = rows_of(read_training_file(data / "train.csv", api.ReadOptions()).pairs)
+    test = read_test_file(data / "test.csv", api.ReadOptions()).pairs
     sizes = sizes or (times * len(train), times * len(test))
     rows = copies(train, sizes[0])
     rows += [(train[0][0], second, label) for _, second, label in rows[:: len(rows) // hub][:hub]] if hub else []
@@ -118,7 +118,7 @@ def quora_costs(data: Path, share: float, steps: Sequence[str]) -> Iterator[str]
     with tempfile.TemporaryDirectory() as scratch:
         workspace, sizes = Path(scratch), (round(share * QUORA_TRAINING_PAIRS), round(share * QUORA_TEST_PAIRS))
         labels, test_rows = write_multiple(data, workspace, sizes=sizes)
-        questions = read_training_pairs(data / "train.csv", api.ReadOptions()).questions()
+        questions = read_training_file(data / "train.csv", api.ReadOptions()).pairs.questions()
         write_random_encoder(workspace / "encoder", questions, PIECES, ENCODER)
         yield f"prepare, on {len(labels):,} training and {test_rows:,} test pairs: {cost('prepare', workspace)}"
         for step in steps:

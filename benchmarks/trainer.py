@@ -21,7 +21,7 @@ import transformers
 
 from kit.core.console import format_table
 from kit.data.pairs import Pairs
-from kit.data.reading.pair_files import read_training_pairs
+from kit.data.reading.pair_files import read_training_file
 from kit.data.tables import ReadOptions
 from kit.members.recipes import make_request
 from kit.models import Context
@@ -163,7 +163,7 @@ def main() -> None:
     options = parser.parse_args()
     values = {"epochs": options.epochs, "batch_size": options.batch_size}
     values |= {"checkpoint": options.checkpoint} if options.checkpoint else {}
-    pairs = read_training_pairs(options.data / "train.csv", ReadOptions()).take(range(options.pairs))
+    pairs = read_training_file(options.data / "train.csv", ReadOptions()).pairs.take(range(options.pairs))
     rows = []
     for precision in options.precision:
         race, results, rates = Race(options.model, values, pairs, precision), {}, []

@@ -13,16 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kit.core.task import Binary, Target
+from kit.core.task import Target, Task
 from kit.data.pairs import Pairs
 from kit.data.text.steps import question_key
 from kit.data.transitivity import is_transitive
 
 _ENOUGH_PAIRS = 30
-# So many reversed pairs may disagree through wrong labels alone.
-_STRAY_LABELS = 3
 _PROBED_PAIRS, _PROBED_CHARACTERS = 6000, 2000
-_LEANING = "the labels depend on which text is the longer, or holds the other"
 _SIDE = re.compile(r"\d+|left|right|first|second|one|two|الأول|الثاني|[ab]$|^[ab]_|[\W_]")
 _DIRECTED_LABEL = re.compile(r"entail|contradict|winner|wins|prefer|better|relevan|support")
 _SAMENESS = re.compile(r"duplicate|paraphrase|similar|same|related|equivalent")
@@ -35,41 +32,26 @@ class Order(NamedTuple):
 
 def decide_order(pairs: Pairs, target: Target, text_titles: Sequence[str], label_words: Sequence[str]) -> Order:
     """`label_words` are the label column's title and its classes."""
-    values = target.scaled(target.as_predictions(pairs.labels)).reshape(len(pairs), -1)
-    gaps = _reversed_gaps(pairs, values)
-    reversed_pairs, disagreement = len(gaps), gaps.sum() / max(len(gaps), 1)
-    if np.count_nonzero(gaps) > _STRAY_LABELS and disagreement > 0.2 + 1.5 / reversed_pairs**0.5:
-        return Order(True, f"the {reversed_pairs:,} pairs that occur in both orders often have different labels")
-    probe = _probe(pairs, values) if len(pairs) >= _ENOUGH_PAIRS else None
-    if probe and probe.order_is_decisive:
-        return Order(True, "a quick model predicts the labels far better when it knows which text is first")
-    words = " ".join(label_words).casefold()
-    stems = {_SIDE.sub("", title.casefold()) for title in text_titles}
-    is_directed = bool(_DIRECTED_LABEL.search(words))
-    if not is_directed and reversed_pairs >= _ENOUGH_PAIRS and disagreement < 0.15:
-        return Order(False, f"the {reversed_pairs:,} pairs that occur in both orders nearly all keep their label")
-    if not is_directed and (_SAMENESS.search(words) or stems <= {"question", "q", "سؤال", "السؤال"}):
-        if probe and probe.leans_without_excuse and not _is_equivalence(pairs, target):
-            return Order(True, _LEANING)
-        return Order(False, "the column names ask whether two texts are alike, and the labels do not speak against it")
-    if is_directed or stems <= {"response", "answer", "option"}:
+    words, stems = " ".join(label_words).casefold(), {_SIDE.sub("", title.casefold()) for title in text_titles}
+    if _DIRECTED_LABEL.search(words) or stems <= {"response", "answer", "option"}:
         # Which answer wins, or what follows from what, can hinge on things that no count of words sees.
         return Order(True, "the names ask a question that has a direction")
-    if len(stems) > 1:
-        if probe and probe.rules_out_order:
-            return Order(False, "the two sides look alike, and the labels do not depend on which text is first")
-        return Order(True, "the names give the texts different roles, and the labels do not show that they can swap")
-    if probe and probe.order_tells_something and (probe.leans_without_excuse or not _is_equivalence(pairs, target)):
-        return Order(True, _LEANING)
-    if probe and probe.sides_told_apart > 0.9:
-        return Order(True, "the two columns hold different kinds of text")
-    if probe and probe.blind < 0.02 and probe.pairs >= 200:
-        return Order(True, "the labels do not follow how alike the texts are")
+    values = target.scaled(target.as_predictions(pairs.labels)).reshape(len(pairs), -1)
+    if len(gaps := _reversed_gaps(pairs, values)) >= _ENOUGH_PAIRS:
+        differ = bool(gaps.mean() > 0.2)
+        how = "often have different labels" if differ else "nearly all keep their label"
+        return Order(differ, f"the {len(gaps):,} pairs that occur in both orders {how}")
+    asks_if_alike = _SAMENESS.search(words) or stems <= {"question", "q", "سؤال", "السؤال"}
+    if len(stems) > 1 and not asks_if_alike:
+        return Order(True, "the names give the texts different roles")
+    probe = _probe(pairs, values) if len(pairs) >= _ENOUGH_PAIRS else None
+    if probe and probe.order_tells_something and not (Task(target).is_paraphrase and is_transitive(pairs)):
+        return Order(True, "a quick model predicts the labels better when it knows which text is first")
+    if asks_if_alike:
+        return Order(False, "the column names ask whether two texts are alike, and the labels do not speak against it")
+    if probe and (probe.sides_told_apart > 0.9 or probe.blind < 0):
+        return Order(True, "the columns hold different kinds of text, or the labels do not follow how alike they are")
     return Order(False, "neither the labels nor the column names give the texts different roles")
-
-
-def _is_equivalence(pairs: Pairs, target: Target) -> bool:
-    return isinstance(target, Binary) and is_transitive(pairs)
 
 
 def _reversed_gaps(pairs: Pairs, values: np.ndarray) -> np.ndarray:
@@ -94,27 +76,10 @@ class _Probe:
     sides_told_apart: float  # how often a text's side can be guessed, whatever the label
 
     @property
-    def _noise(self) -> float:
-        return max(1 - self.blind, 0.0) / self.pairs
-
-    @property
-    def order_is_decisive(self) -> bool:
-        """NSURL gains .07 on .37."""
-        return self.gain > max(3 * self.gain_error, min(0.15, max(0.02, self.blind / 2)))
-
-    @property
     def order_tells_something(self) -> bool:
-        return self.lean > max(0.003, 25 * self._noise) or self.gain > max(0.03, 3 * self.gain_error)
-
-    @property
-    def leans_without_excuse(self) -> bool:
-        """Sides that differ a little, as when one was written to match the other, lean even in a symmetric task."""
-        return self.order_tells_something and not 0.6 < self.sides_told_apart < 0.9
-
-    @property
-    def rules_out_order(self) -> bool:
-        most_lean = (self.lean**0.5 + 2 * self._noise**0.5) ** 2
-        return self.blind > 0.1 and self.sides_told_apart < 0.65 and most_lean < 0.004 and self.gain < 0.01
+        """SICK's entailment leans by .005, and its relatedness, STS-B and PAWS by .001 at most."""
+        noise = max(1 - self.blind, 0.1) / self.pairs
+        return self.lean > max(0.003, 25 * noise) or self.gain > max(0.05, 3 * self.gain_error)
 
 
 def _inputs(pairs: Pairs) -> tuple[Any, Any, np.ndarray]:

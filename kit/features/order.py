@@ -8,7 +8,6 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
-from kit.data.pairs import Pairs
 from kit.features.graph import UNKNOWN, PairGraph
 
 # Where a common neighbour, the third corner of a triangle, can stand.
@@ -100,8 +99,3 @@ def _means(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     """NaN for a group with no value."""
     sizes = np.bincount(groups, minlength=count)
     return np.where(sizes > 0, np.bincount(groups, values, count) / np.maximum(sizes, 1), np.nan)
-
-
-def order_rule(pairs: Pairs) -> np.ndarray:
-    """The graph's baseline, which reads no text and no label."""
-    return PairOrder(PairGraph(pairs)).rule

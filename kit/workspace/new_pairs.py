@@ -12,7 +12,7 @@ from kit.core.failures import InputError
 from kit.core.task import Classes, Graded, Target, Task
 from kit.data.pairs import Pairs
 from kit.data.reading.further_columns import require, unlike_training
-from kit.data.reading.labels import PLACEHOLDERS, LabelColumn, check_grades, is_blank, is_number, label_key
+from kit.data.reading.labels import PLACEHOLDERS, LabelColumn, is_blank, is_number, label_key
 from kit.data.reading.lookups import Lookup, Lookups
 from kit.data.reading.pair_files import label_cells, label_columns
 from kit.data.reading.pair_ids import id_columns, read_ids
@@ -134,9 +134,9 @@ def _codes(
     keys = Counter(column.keys())
     if isinstance(target, Graded):
         numbers = [key for key in keys if is_number(key) and not (key in PLACEHOLDERS and target.low >= 0)]
-        return {key: float(key) for key in numbers}, f"a grade from {target.low:g} to {target.high:g}"
+        return {key: float(key) for key in numbers}, target.label_meaning
     if isinstance(target, Classes):
-        return {label_key(name): code for code, name in enumerate(target.names)}, f"one of {some(target.names, 10)}"
+        return {label_key(name): code for code, name in enumerate(target.names)}, target.label_meaning
     stored = prepared.read_options.positive_label if prepared else None
     if (positive := read.positive_label or stored) is None:
         codes = {key: columns.parse_label(key) for key in keys if columns.LABEL.accepts(key)}
@@ -160,6 +160,5 @@ def _labelled(pairs: Pairs, column: LabelColumn, target: Target, codes: dict[str
     if (bad := next((row for row, key in enumerate(keys) if key not in codes), None)) is not None:
         raise InputError(column.fault(bad, expected))
     labels: np.ndarray = np.array([codes[key] for key in keys], dtype=target.label_type)
-    if isinstance(target, Graded):
-        check_grades(labels, target, column.place)
+    target.check_unit(labels, column.place)
     return replace(pairs, labels=labels)

@@ -15,7 +15,7 @@ from kit.core.failures import InputError
 from kit.core.files import csv_bytes, hash_values, remove, staged, write_bytes, write_json
 from kit.core.metrics import Metric, Truth, scores_by, shown_metrics, usual_metrics
 from kit.core.metrics.own import MetricChoice, OwnMetric, chosen_metric
-from kit.core.task import Binary, Classes, Task
+from kit.core.task import Task
 from kit.data.folds.assignment import column_groups, pair_groups, read_assignment
 from kit.data.folds.links import Links
 from kit.data.folds.units import resampling_units, truth_of
@@ -177,13 +177,11 @@ class Prepared:
 
     def spell_labels(self, labels: np.ndarray) -> list[Any]:
         """Labels as a training file would hold them, so that `train --extra` reads them back."""
-        target, positive = self.task.target, self.read_options.positive_label
-        names: list[Any] = list(target.names) if isinstance(target, Classes) else []
-        if isinstance(target, Binary) and positive is not None:
-            negative, submitted = self.layout.labels
-            names = [negative if label_key(submitted) == label_key(positive) else f"not {positive}", positive]
-            names = list(map(int, names)) if set(names) == {"0", "1"} else names
-        return [names[label] for label in labels.tolist()] if names else labels.tolist()
+        if (positive := self.read_options.positive_label) is None or not self.layout.labels:
+            return self.task.target.named(labels).tolist()
+        negative, submitted = self.layout.labels
+        names = [negative if label_key(submitted) == label_key(positive) else f"not {positive}", positive]
+        return np.array(names, dtype=int if set(names) == {"0", "1"} else object)[labels].tolist()
 
     @cached_property
     def _units(self) -> np.ndarray:

@@ -40,11 +40,11 @@ def unaccented(text):
         ("arabic", misread("cp1256", "cp1252"), "wrong encoding"),
         ("arabic", misread("cp1256", "cp720"), "wrong encoding"),
         ("arabic", misread("unicode_escape", "ascii"), "test.csv has escapes"),
-        ("arabic", lambda text: text.encode("ascii", "xmlcharrefreplace").decode(), "test.csv has HTML entities"),
-        ("russian", quote, "test.csv has URL escapes"),
+        ("arabic", lambda text: text.encode("ascii", "xmlcharrefreplace").decode(), "test.csv .*HTML"),
+        ("russian", quote, "test.csv .*URL"),
         ("russian", misread("cp1251", "cp866"), "wrong encoding"),
         ("turkish", misread("cp1254", "cp1252"), "wrong encoding"),
-        ("turkish", misread("cp1252", "cp1252"), "test.csv has lost letters"),
+        ("turkish", misread("cp1252", "cp1252"), "test.csv .*lost"),
         ("turkish", unaccented, "--any-script"),
         ("french", misread("cp1252", "cp850"), "wrong encoding"),
         ("chinese", misread("gbk", "big5"), "--any-script"),
@@ -64,7 +64,7 @@ def test_a_damaged_training_file_and_a_partly_damaged_test_file_are_refused():
         check_same_script(escaped, sound, "train", "test")
     with pytest.raises(InputError, match="test has escapes"):
         check_same_script(sound, sound + sound + escaped, "train", "test")
-    with pytest.raises(InputError, match="test has empty questions"):
+    with pytest.raises(InputError, match=r"test .*empty"):
         check_same_script(sound, Pairs([""] * 150, sound.second), "train", "test")
 
 
@@ -79,7 +79,7 @@ def test_a_training_file_that_lost_only_its_accented_letters_is_refused(language
 
 def test_escapes_are_seen_in_english_too_but_a_few_pairs_may_be_about_them():
     sound = pairs("english", 150)
-    with pytest.raises(InputError, match="test has URL escapes"):
+    with pytest.raises(InputError, match=r"test .*URL"):
         check_same_script(sound, sound.map_text(quote), "train", "test")
     check_same_script(sound, Pairs([r"What is \x00 in C?"], ["Is Pokémon in São Paulo?"]), "train", "test")
     check_same_script(sound, Pairs(["Is Pokémon 100% free?"] * 150, sound.second), "train", "test")

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from kit import api
 from kit.data.contradictions import contradicted
 from kit.data.pairs import labelled_pairs
-from kit.data.reading.pair_files import read_training_pairs
+from kit.data.reading.pair_files import read_training_file
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=5))
@@ -16,4 +16,4 @@ def test_labels_that_follow_groups_are_never_contradicted_until_one_is_reversed(
 
 
 def test_nsurl_has_54_contradicted_labels(shared):
-    assert contradicted(read_training_pairs(shared / "nsurl/train.csv", api.ReadOptions())).sum() == 54
+    assert contradicted(read_training_file(shared / "nsurl/train.csv", api.ReadOptions()).pairs).sum() == 54

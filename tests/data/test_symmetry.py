@@ -34,10 +34,10 @@ def is_ordered(rows, titles):
 
 
 @pytest.mark.parametrize("titles", [QUESTIONS, PLAIN, ROLES])
-def test_clear_labels_outweigh_any_names(titles):
+def test_labels_that_show_an_order_outweigh_any_names(titles):
     assert is_ordered(toy_tasks.ordered_rows(60), titles)
     assert is_ordered(duels(200), titles)
-    assert not is_ordered(paraphrases(1000), titles)
+    assert is_ordered(paraphrases(1000), titles) == (titles == ROLES)
 
 
 def test_names_decide_what_the_labels_cannot():
@@ -62,7 +62,9 @@ def test_labels_that_no_likeness_explains_are_not_taken_as_symmetric():
     ("file", "titles", "ordered"),
     [
         ("nsurl/train.csv", ROLES, False),
-        ("tasks/stsb/train.csv", ROLES, False),
+        ("tasks/stsb/train.csv", PLAIN, False),
+        ("paws/train.tsv", PLAIN, False),
+        ("tasks/farstail/train.csv", PLAIN, True),
         ("tasks/sick-entailment/train.csv", QUESTIONS, True),
     ],
 )
@@ -74,4 +76,5 @@ def test_real_data_is_judged_rightly_under_misleading_names(shared, file, titles
 def test_one_wrong_label_on_a_reversed_pair_does_not_make_a_task_ordered(here):
     rows = toys.easy_rows(180)
     toys.write_competition(here / "data", [*rows, (rows[1][1], rows[1][0], 0)], toys.easy_rows(31, seed=1))
-    assert "The pairs are symmetric" in str(api.prepare())
+    api.prepare()
+    assert not toys.prepared().task.ordered

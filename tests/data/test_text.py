@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from kit.blends.methods.inputs import BlendInputs
 from kit.data.augmentation.augment import augment
 from kit.data.pairs import labelled_pairs, rows_of
-from kit.data.reading.pair_files import read_training_pairs
+from kit.data.reading.pair_files import read_training_file
 from kit.data.tables import ReadOptions
 from kit.data.text.countries import read_countries
 from kit.data.text.steps import TextSteps, expand_steps, fold_text, question_key, steps_for, token_text, word_text
@@ -136,7 +136,7 @@ def test_contrasts_change_one_telling_word_of_a_paraphrase_in_the_datas_own_spel
 
 
 def test_the_runner_ups_counts(shared):
-    pairs = read_training_pairs(shared / "nsurl/train.csv", ReadOptions()).map_text(TextSteps(("tha3aroon",)))
+    pairs = read_training_file(shared / "nsurl/train.csv", ReadOptions()).pairs.map_text(TextSteps(("tha3aroon",)))
     steps = ["positive_transitive", "negative_transitive", "symmetric", "reflexive"]
     results = [augment(pairs, ",".join(steps[:count]), 0) for count in (1, 2, 3, 4)]
     counts = [(len(result), result.labels.sum()) for result in results]
@@ -144,6 +144,6 @@ def test_the_runner_ups_counts(shared):
 
 
 def test_nsurl_has_the_same_tokens_as_folded_words(shared):
-    questions = read_training_pairs(shared / "nsurl/train.csv", ReadOptions()).questions()
+    questions = read_training_file(shared / "nsurl/train.csv", ReadOptions()).pairs.questions()
     assert list(map(token_text, questions)) == list(map(fold_text, questions))
     assert len(set(map(word_text, questions))) == len(set(map(fold_text, questions)))

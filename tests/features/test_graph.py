@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kit.data.pairs import Pairs
-from kit.data.reading.pair_files import read_test_pairs, read_training_pairs
+from kit.data.reading.pair_files import read_test_file, read_training_file
 from kit.data.tables import ReadOptions
 from kit.features.graph import UNKNOWN, PairGraph
-from kit.features.order import PairOrder, order_rule
+from kit.features.order import PairOrder
 
 
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 7), st.integers(-1, 1)), min_size=1, max_size=25))
@@ -46,13 +46,13 @@ def test_common_neighbours_are_sorted_by_the_direction_of_their_edges():
 
 def test_the_order_rule_finds_the_odd_question_at_the_end_of_a_group():
     edges = [*combinations("abcd", 2), "xy"]
-    assert order_rule(pairs_of(*edges)).tolist() == [int("d" not in edge) for edge in edges]
+    assert PairOrder(PairGraph(pairs_of(*edges))).rule.tolist() == [int("d" not in edge) for edge in edges]
 
 
 def test_the_order_rule_on_nsurl(shared):
-    train = read_training_pairs(shared / "nsurl/train.csv", ReadOptions())
-    test = read_test_pairs(shared / "nsurl/test.csv", ReadOptions())[1]
-    assert round((order_rule(train + test)[: len(train)] == train.labels).mean(), 3) == 0.948
+    train = read_training_file(shared / "nsurl/train.csv", ReadOptions()).pairs
+    test = read_test_file(shared / "nsurl/test.csv", ReadOptions()).pairs
+    assert round((PairOrder(PairGraph(train + test)).rule[: len(train)] == train.labels).mean(), 3) == 0.948
 
 
 def test_questions_that_differ_in_a_symbol_are_two_nodes():

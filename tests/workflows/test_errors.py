@@ -7,7 +7,7 @@ import toys
 
 from kit import api
 from kit.core.metrics import sigmoid
-from kit.data.reading.pair_files import read_training_pairs
+from kit.data.reading.pair_files import read_training_file
 
 # The first three contradict each other, and the fourth is a formula with a wrong label.
 PLANTED = [("قمر أول", "قمر ثان", 1), ("قمر ثان", "قمر ثالث", 1), ("قمر أول", "قمر ثالث", 0), ("=1+1", "@نجم", 1)]
@@ -47,7 +47,7 @@ def test_the_file_suits_a_spreadsheet_and_can_be_trained_on(judged, cli, refused
         ("'=1+1", "'@نجم"),
         PLANTED[2][:2],
     ]
-    assert read_training_pairs(Path("errors.csv"), api.ReadOptions()).labels.tolist() == [1, 0, 0]
+    assert read_training_file(Path("errors.csv"), api.ReadOptions()).pairs.labels.tolist() == [1, 0, 0]
     assert "own" in refused("errors", "--out", "ledger.csv")
     assert "ada" in refused("errors", "adda")
 

@@ -46,12 +46,6 @@ def bounded_groups(pairs: Pairs, most: int) -> np.ndarray:
     return np.array([groups[row] for row in range(len(pairs))])
 
 
-def copies(pairs: Pairs) -> np.ndarray:
-    """A number per pair, which it shares with its repeats in either order."""
-    ends = np.sort(pairs.map_text(question_key).numbered()[1], axis=1)
-    return np.unique(ends, axis=0, return_inverse=True)[1].ravel()
-
-
 def column_groups(values: Iterable[object]) -> np.ndarray:
     """A group number per value. A pair with no value is a group of its own."""
     numbers: dict[object, int] = {}

@@ -10,7 +10,7 @@ import numpy as np
 from kit.core.failures import InputError
 from kit.core.questions import Answer, Question
 from kit.core.task import Task
-from kit.data.folds.assignment import bounded_groups, column_groups, copies, joined_groups, pair_groups
+from kit.data.folds.assignment import bounded_groups, column_groups, joined_groups, pair_groups
 from kit.data.folds.links import FEWEST_TEST_PAIRS, LEAST_GAP, Links, numbered_questions, seen_in_other_folds
 from kit.data.folds.near_copies import near_copies
 from kit.data.pairs import Pairs
@@ -203,9 +203,6 @@ class Splitter:
                     folds, "grouped", f"{reason}. Groups too large for one fold were cut in a few places", whole=cut
                 )
             reason += f", but the pairs that share questions cannot be parted into {self.count} even folds"
-        if links.repeats_flatter and (folds := self._grouped_if_even(copies(self.train))) is not None:
-            together = "Pairs repeat in training and not in the test file, so the copies of a pair share a fold"
-            return Split(folds, "stratified", f"{reason}. {together}")
         return Split(self._stratified, "stratified", reason)
 
     def _new_columns(self, links: Links) -> Iterator[tuple[str, np.ndarray, str]]:

@@ -62,15 +62,6 @@ def match_classes(titles: Sequence[str], names: Sequence[str]) -> list[int] | No
     return [found.index(name) for name in wanted] if is_match else None
 
 
-def check_grades(grades: np.ndarray, target: Graded, where: Callable[[int], str] | str) -> None:
-    """Refuse grades far outside the training range, which are in another unit. `where` names a row, or the file."""
-    if len(far := np.flatnonzero(np.abs(target.scaled(grades) - 0.5) > 0.75)):
-        raise InputError(
-            f"{where if isinstance(where, str) else where(far[0])}: the grade {grades[far[0]]:g} is far outside the "
-            f"training grades, which go from {target.low:g} to {target.high:g}; give grades in that unit"
-        )
-
-
 @dataclass(frozen=True, kw_only=True)
 class LabelHints:
     """What is known of the labels beside their cells. `kind` is a key of `TARGETS`, if the user has chosen one."""

@@ -156,10 +156,6 @@ def read_training_file(
     )
 
 
-def read_training_pairs(source: TableSource, options: ReadOptions) -> Pairs:
-    return read_training_file(source, options).pairs
-
-
 def read_test_file(
     source: TableSource,
     options: ReadOptions,
@@ -178,8 +174,3 @@ def read_test_file(
     pairs = Pairs(*sound_questions(table), columns=further.values(table))
     id_title = (table.title("id") or "id") if "id" in table else ""
     return TestFile(read_ids(table, sample_ids), pairs, id_title, table.header)
-
-
-def read_test_pairs(source: TableSource, options: ReadOptions) -> tuple[list[str], Pairs]:
-    file = read_test_file(source, options)
-    return file.ids, file.pairs

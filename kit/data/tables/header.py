@@ -156,22 +156,6 @@ def find_id_and_value(request: Request, rows: FirstRows) -> Header | None:
     return header
 
 
-def _positions_to_try(request: Request, rows: FirstRows) -> str:
-    """The flags for a file without a header: the longest columns are the texts, and a label is what reads as one."""
-    columns = list(zip(*(cells for _, cells in rows if len(cells) == len(rows[0][1])), strict=True))
-    free, chosen = list(range(len(columns))), dict[str, int]()
-    texts = [column for column in request.required if column.parse is str]
-    longest = sorted(free, key=lambda at: -sum(sum(map(str.isalpha, cell)) for cell in columns[at]))[: len(texts)]
-    chosen |= zip((column.role for column in texts), sorted(longest), strict=False)
-    for column in reversed([column for column in request.required if column not in texts]):
-        fitting = [at for at in free if at not in chosen.values() and all(map(column.accepts, columns[at]))]
-        if fitting:
-            chosen[column.role] = fitting[0 if column.role == "id" else -1]
-    if not all(column.role in chosen and column.has_flag for column in request.required):
-        return ""
-    return " ".join(f"--{column.role}-column {chosen[column.role] + 1}" for column in request.required)
-
-
 def missing_columns(request: Request, cells: Sequence[str]) -> str:
     matches = _matches(request, cells)
     missing = [column for column in request.required if column.role not in matches]
@@ -193,8 +177,6 @@ def no_header(request: Request, candidates: Sequence[FirstRows]) -> InputError:
         return len([role for role in _matches(request, cells) if request.position_for(role) is None])
 
     line, cells = max((row for rows in filled for row in rows), key=lambda row: (names_found(row[1]), len(row[1]) > 1))
-    flags = _positions_to_try(request, next(filter(None, filled)))
-    way = f". If the file has no header, give {flags}" if flags else ""
-    if len(cells) == 1 and not flags:
-        way = ". If another sign separates the columns, give it to --separator"
-    return InputError(f"{request.name} line {line}: {missing_columns(request, cells)}{way}")
+    way = "another sign separates the columns, give it to --separator"
+    way = way if len(cells) == 1 else "the file has no header, give the columns' positions, from 1"
+    return InputError(f"{request.name} line {line}: {missing_columns(request, cells)}. If {way}")

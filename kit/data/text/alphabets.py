@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Set
 from functools import cache
-from string import digits
 
 from kit.core.failures import InputError
 from kit.data.pairs import Pairs
@@ -17,7 +16,7 @@ _FEWEST_CHARACTERS = 20
 _SHOWN_CHARACTERS = 70
 _EMPTY, _ESCAPED, _SIGNS = "empty", "escaped", "digits and signs"
 _LONGEST_FORMULA = 15
-_FEWEST_PAIRS = 10  # In fewer, an empty text, an escape or a rare letter may be what was meant.
+_FEWEST_PAIRS = 8  # In fewer, an empty text, an escape or a rare letter may be what was meant.
 _ESCAPES = {
     r"\\u[0-9a-fA-F]{4}|\\x[0-9a-f]{2}": "has escapes such as \\u0645 in place of letters; export it without them",
     r"&#x?[0-9a-fA-F]+;|&[A-Za-z]{4,6};": "has HTML entities such as &#1605; for letters; export it without them",
@@ -44,10 +43,6 @@ def _main_script(text: str) -> str | None:
     return _SIGNS if signs > _LONGEST_FORMULA else None if signs else _EMPTY
 
 
-def _shares(counts: Counter[str], total: int) -> defaultdict[str, float]:
-    return defaultdict(float, {item: count / total for item, count in counts.items()})
-
-
 class _Sample:
     """Evenly spaced pairs, with the main script of each side, and the characters of both."""
 
@@ -59,12 +54,11 @@ class _Sample:
         for scripts, row in zip(self.scripts, self.rows, strict=True):
             scripts.update(_ESCAPED for text in row if _ANY_ESCAPE.search(text[:_SHOWN_CHARACTERS]))
         self.characters = [set("".join(row)) for row in texts]
-        counts = Counter("".join(text for row in texts for text in row))
-        self.frequencies = _shares(counts, counts.total())
 
     def shares(self, sets: list[set]) -> defaultdict[str, float]:
         """For each item, the share of the pairs that have it."""
-        return _shares(Counter(item for items in sets for item in items), len(self.rows))
+        counts = Counter(item for items in sets for item in items)
+        return defaultdict(float, {item: count / len(self.rows) for item, count in counts.items()})
 
     def line(self, sets: list[set], wanted: Set) -> str:
         """The first pair whose set has one of the wanted items."""
@@ -84,50 +78,27 @@ def _other_script(train: _Sample, test: _Sample) -> tuple[str, str] | None:
     )
 
 
-def _lacking_letters(train: _Sample, test: _Sample) -> dict[str, float]:
-    """The common training letters beyond ASCII that test pairs lack, if they are many. Each has its share of pairs."""
-    shares = train.shares(train.characters)
-    common = {one: share for one, share in shares.items() if share > 0.15 and one.isalpha() and not one.isascii()}
-    if any(_script(letter) in ("CJK", "HANGUL") for letter in common):
-        # These characters come and go with the topic, so it tells only if nearly all are gone.
-        usual, found = (sum(sample.frequencies[letter] for letter in common) for sample in (train, test))
-        return common if found < usual / 20 and len(test.rows) >= 5 else {}
-    lacking = {
-        letter: share
-        for letter, share in common.items()
-        if test.frequencies[letter] < train.frequencies[letter] / 3 and (1 - min(share, 0.8)) ** len(test.rows) < 0.001
-    }
-    return lacking if sum(lacking.values()) > sum(common.values()) / 4 else {}
+def _own_letters(one: _Sample, other: _Sample) -> set[str]:
+    """The letters that most pairs of one sample have and the other lacks, as when ş is read as þ."""
+    usual, found = one.shares(one.characters), other.shares(other.characters)
+    own = {letter for letter, share in usual.items() if share > max(0.15, 30 * found[letter]) and not letter.isascii()}
+    own = {letter for letter in own if _script(letter) not in (_SIGNS, "CJK", "HANGUL")}  # These go with the topic.
+    with_own = sum(not own.isdisjoint(characters) for characters in one.characters)
+    return own if len(own) > 1 and with_own > 0.6 * len(one.rows) else set()
 
 
 def _other_letters(train: _Sample, test: _Sample) -> tuple[str, str] | None:
-    """A line of each, if common letters are replaced within one script, as when ş is read as þ."""
-    if not (lacking := _lacking_letters(train, test)):
+    lost, new = _own_letters(train, test), _own_letters(test, train)
+    if len(test.rows) < _FEWEST_PAIRS or not (lost or new):
         return None
-    novel = {one for one, share in test.frequencies.items() if share > 10 * train.frequencies[one]} - set(digits)
-    with_novel = sum(bool(novel & characters) for characters in test.characters) / len(test.rows)
-    # Without new characters, the test pairs may just be in one of the training pairs' several languages.
-    if with_novel < 0.25 and max(lacking.values()) < 0.7:
-        return None
-    return train.line(train.characters, lacking.keys()), test.line(test.characters, novel)
-
-
-def _new_letters(train: _Sample, test: _Sample) -> tuple[str, str] | None:
-    """A line of each, if most test pairs have letters that the training pairs lack, as when those have lost theirs."""
-    usual, found = train.shares(train.characters), test.shares(test.characters)
-    new = {one for one, share in found.items() if share > max(0.15, 30 * usual[one])}
-    new = {one for one in new if not one.isascii() and _script(one) not in (_SIGNS, "CJK", "HANGUL")}
-    with_new = sum(bool(new & characters) for characters in test.characters) / len(test.rows)
-    if len(new) < 2 or with_new < 0.6 or len(test.rows) < _FEWEST_PAIRS:
-        return None
-    return train.line(train.scripts, {_ESCAPED}), test.line(test.characters, new)
+    return train.line(train.characters, lost), test.line(test.characters, new)
 
 
 def check_same_script(train: Pairs, test: Pairs, train_name: str, test_name: str) -> None:
     if not len(train) or sum(map(len, [*test.first, *test.second])) < _FEWEST_CHARACTERS:
         return
     samples = _Sample(train), _Sample(test)
-    if not (lines := _other_script(*samples) or _other_letters(*samples) or _new_letters(*samples)):
+    if not (lines := _other_script(*samples) or _other_letters(*samples)):
         return
     causes = [
         f"{name} {cause}"

@@ -2,10 +2,7 @@
 
 from collections import defaultdict
 
-import numpy as np
-
 from kit.core.results import Result
-from kit.core.task import Binary, Graded
 from kit.data.folds.splitting import shown_sizes
 from kit.data.reading.pair_files import TrainingFile
 from kit.data.text.steps import question_key
@@ -17,13 +14,10 @@ _CLASSES_SHOWN = 12
 
 def _target_facts(prepared: Prepared) -> dict[str, str]:
     target, labels = prepared.task.target, prepared.train.labels
-    if isinstance(target, Graded):
-        return {"target": f"graded, from {target.low:g} to {target.high:g}", "mean grade": f"{labels.mean():.3f}"}
-    counts = list(zip(prepared.layout.labels, np.bincount(labels).tolist(), strict=True))
-    is_binary = isinstance(target, Binary)
-    shown = counts[1:] if is_binary else counts[:_CLASSES_SHOWN]
-    facts = {f"labelled {name}": f"{count:,} ({count / len(labels):.1%})" for name, count in shown}
-    return {"target": "binary" if is_binary else f"{len(counts)} classes"} | facts
+    names, facts = prepared.layout.labels[:_CLASSES_SHOWN], {"target": f"{target.kind}: {target.label_meaning}"}
+    for label, name in enumerate(names):
+        facts[f"labelled {name}"] = f"{(labels == label).sum():,} ({(labels == label).mean():.1%})"
+    return facts if names else facts | {"mean grade": f"{labels.mean():.3f}"}
 
 
 def describe(prepared: Prepared, file: TrainingFile, reasons: list[str]) -> Result:

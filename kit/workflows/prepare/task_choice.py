@@ -8,7 +8,7 @@ import numpy as np
 from kit.core.console import log, some
 from kit.core.failures import InputError
 from kit.core.questions import Answer, Question
-from kit.core.task import Binary, Task
+from kit.core.task import Task
 from kit.data.folds.splitting import text_and_context_columns
 from kit.data.pairs import Pairs
 from kit.data.reading.further_columns import CONTEXT_TITLES, require, unlike_training
@@ -65,7 +65,7 @@ def _target_reason(data: CompetitionData) -> str:
     said = f"The target is {encoding.target.kind}: {encoding.reason}."
     if encoding.positive_is_a_guess:
         return f"{said} {encoding.positive!r} counts as 1, since its texts share more words; --positive-label chooses."
-    return said if isinstance(encoding.target, Binary) else f"{said} --target overrides that."
+    return f"{said} --target overrides that."
 
 
 def _usual_context(data: CompetitionData) -> tuple[str, ...]:

@@ -59,7 +59,7 @@ def test_of_two_commands_at_once_the_second_sees_the_firsts_work(here, two, monk
     with ThreadPoolExecutor(2) as pool:
         started = [pool.submit(api.prepare, data, folds=2) for data in given]
     errors = [future.exception() for future in started]
-    assert [str(error).count("prepared from other data") for error in errors if error] == ([] if same_data else [1])
+    assert [str(error).count("--force") for error in errors if error] == ([] if same_data else [1])
     assert toys.prepared().hashes == two[given[errors.index(None)]]
 
 

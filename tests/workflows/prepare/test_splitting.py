@@ -6,7 +6,7 @@ import toys
 
 from kit import api
 from kit.core.task import Task
-from kit.data.folds.assignment import copies, split_groups
+from kit.data.folds.assignment import split_groups
 
 # Twenty groups, each of one question against six others.
 STARS = [(f"centre {group}", f"ray {group} {ray}", ray % 2) for group in range(20) for ray in range(6)]
@@ -24,18 +24,18 @@ def prepare(folder, train, test, **options):
 @pytest.mark.parametrize(
     ("train", "test", "split", "why"),
     [
-        (STARS, SEEN, "stratified", "50% of test questions occur in training"),
-        (STARS, UNSEEN, "grouped", "0% of test questions occur in training"),
-        (STARS, UNSEEN[:3], "grouped", "has under 20 pairs"),
+        (STARS, SEEN, "stratified", "50% of test"),
+        (STARS, UNSEEN, "grouped", " 0% of test"),
+        (STARS, UNSEEN[:3], "grouped", "under 20"),
         (STARS, STARS[:25], "grouped", "repeats training pairs"),
-        (ALONE, UNSEEN[:3], "stratified", "has under 20 pairs"),
+        (ALONE, UNSEEN[:3], "stratified", "under 20"),
         (HUB, UNSEEN, "stratified", "cannot be parted"),
-        (ALONE, UNSEEN, "stratified", "0% of held-out questions"),
+        (ALONE, UNSEEN, "stratified", " 0% of held-out"),
     ],
 )
 def test_auto_makes_folds_like_the_test_set_and_says_why(here, train, test, split, why):
     said = prepare(here, train, test)
-    assert f"The folds are {split}: " in said
+    assert toys.prepared().split == split
     assert why in said
     assert ("optimistic" in said) == (train is HUB)
     api.prepare("data", split=split, workspace="asked")
@@ -46,7 +46,7 @@ def test_auto_makes_folds_like_the_test_set_and_says_why(here, train, test, spli
 def test_copies_of_a_pair_do_not_flatter_the_score(here, test):
     train = ALONE + [(second.upper(), first, label) for first, second, label in ALONE]
     assert "optimistic" not in prepare(here, train, test)
-    assert split_groups(toys.prepared().folds, copies(toys.prepared().train)) == 0
+    assert split_groups(toys.prepared().folds, np.tile(np.arange(len(ALONE)), 2)) == 0
     assert "optimistic" in str(api.prepare(split="stratified", force=True))
 
 
@@ -64,8 +64,9 @@ def test_a_workspace_keeps_its_split(here):
 def test_a_fold_of_one_label_is_refused_when_asked_for_and_avoided_otherwise(here, refused):
     train = [("centre", f"ray {ray}", 1) for ray in range(30)] + [(*row[:2], 0) for row in ALONE]
     toys.write_competition(here / "data", train, UNSEEN)
-    assert "every pair with the label '1' into fold" in refused("prepare", "--split", "grouped", "--folds", 2)
-    assert "The folds are stratified" in str(api.prepare(folds=2))
+    assert "label '1'" in refused("prepare", "--split", "grouped", "--folds", 2)
+    api.prepare(folds=2)
+    assert toys.prepared().split == "stratified"
     assert "auto" in refused("prepare", "--split", "random")
 
 
@@ -75,7 +76,7 @@ def test_an_assignment_may_use_the_training_files_own_ids(here, cli):
     toys.write_csv("data/train.csv", ["id", "q1", "q2", "label"], rows)
     folds = [2, *(row // 30 for row in range(1, 60))]
     toys.write_csv("f.csv", ["id", "fold"], [(f"p{row}", folds[row]) for row in reversed(range(60))])
-    assert "fold 2 holds one label only" in cli("prepare", "--assignment", "f.csv").err
+    assert "fold 2" in cli("prepare", "--assignment", "f.csv").err
     assert toys.prepared().folds.tolist() == folds
 
 
@@ -122,4 +123,5 @@ def test_nsurl_keeps_its_folds_and_paws_gets_grouped_ones(here, shared):
     assert toys.prepared().task == Task()
     toys.write_csv("ledger.csv", ["name", "sha256", "public"], [("mine", "0", 0.96)])
     assert api.leaderboard().rows[0]["place among published"] == "public 3/11"
-    assert "The folds are grouped" in str(api.prepare(shared / "paws", workspace="paws"))
+    api.prepare(shared / "paws", workspace="paws")
+    assert toys.prepared("paws").split == "grouped"

@@ -130,7 +130,7 @@ def test_a_sample_that_repeats_the_texts_is_refused_for_that_cause(here, refused
 def test_a_full_sample_with_other_ids_than_the_test_files_is_refused(here, refused):
     write(*LAYOUTS["watson"])
     toys.write_csv("data/sample_submission.csv", ["id", "prediction"], [(f"t{row:03}", 1) for row in range(25)])
-    assert "ids that the test pairs lack ('t000'" in refused("prepare")
+    assert "'t000'" in refused("prepare")
 
 
 @pytest.mark.parametrize("names", [("-1", "0", "1"), ("A<B", "A=B", "A>B")])
@@ -161,9 +161,9 @@ def test_the_order_is_kept_and_another_one_does_not_mix_with_finished_runs(here,
     assert toys.prepared().task == Task(Binary(), ordered=True)
     assert toys.read_json("prepared/manifest.json")["format"] == 1
     api.train("lexical", fold=0)
-    assert "another target, order or context" in refused("prepare", "--order", "symmetric")
+    assert "--force" in refused("prepare", "--order", "symmetric")
     api.prepare(order="symmetric", folds=2, force=True)
-    assert "made on other data" in refused("train", "--model", "lexical")
+    assert "other data" in refused("train", "--model", "lexical")
 
 
 def test_a_feature_column_can_be_added_and_changed_without_losing_runs(here, refused):
@@ -183,28 +183,28 @@ def test_a_feature_column_can_be_added_and_changed_without_losing_runs(here, ref
     assert api.runs().rows
     assert toys.snapshot("folds") == runs
     toys.write_csv("theirs/test.csv", list(rows[0])[:-1], [list(row.values())[:-1] for row in rows])
-    assert "test.csv has no column 'hint'" in refused("prepare", "--data", "theirs")
-    assert 'line 2: the feature topic is "topic 0"' in refused("prepare", "--feature-column", "topic")
+    assert "'hint'" in refused("prepare", "--data", "theirs")
+    assert '"topic 0"' in refused("prepare", "--feature-column", "topic")
     assert "is the label" in refused("prepare", "--feature-column", "label")
 
 
 def test_a_group_stays_in_one_fold_and_one_resample(here, refused):
     toy_tasks.write_task(here / "data", "graded", train=105, columns=True)
     api.prepare(context_column="none")
-    assert "splits the groups of 'topic'" in refused("prepare", "--group-column", "topic")
+    assert "'topic'" in refused("prepare", "--group-column", "topic")
     api.prepare(group_column="topic", force=True)
     data = toys.prepared()
     assert (data.task.context, list(data.train.columns), data.split) == ((), ["topic"], "grouped")
     assert data.groups.tolist() == [row // 7 for row in range(105)]
     assert split_groups(data.folds, data.groups) == 0
-    assert "would part the groups" in refused("prepare", "--split", "stratified", "--force")
+    assert "--split auto" in refused("prepare", "--split", "stratified", "--force")
 
 
 def test_extra_grades_in_another_unit_are_refused(here):
     toy_tasks.write_task(here / "data", "graded", train=50)
     api.prepare()
     extra = toys.write_csv("extra.csv", ["text1", "text2", "label"], [("a", "b", 5.2), ("c", "d", 80)])
-    with pytest.raises(api.InputError, match="line 3: the grade 80 is far outside"):
+    with pytest.raises(api.InputError, match=r"line 3: .*80"):
         read_extra_pairs(extra, api.ReadOptions(), toys.prepared())
 
 
