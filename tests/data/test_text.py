@@ -40,6 +40,11 @@ def prepared(steps, text, countries=None):
         ("none", " مَا ", " مَا "),
     ],
 )
+@given(st.text("aB7 \n:;.!-+#()'²½İIΣ：\u200b\u064e\u0301أ中ก"))
+def test_a_questions_key_is_that_of_its_whole_text(text):
+    assert question_key(text) == (word_text(text) or text.strip())
+
+
 def test_step(steps, text, expected):
     assert prepared(steps, text) == expected
 

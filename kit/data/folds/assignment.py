@@ -7,10 +7,10 @@ import numpy as np
 
 from kit.core.console import some
 from kit.core.failures import InputError
+from kit.data.folds.links import numbered_questions
 from kit.data.pairs import Pairs
 from kit.data.reading.labels import is_blank
 from kit.data.tables import Column, ReadOptions, Table, TableSource, columns, read_table
-from kit.data.text.steps import question_key
 
 SPLITS = ("stratified", "grouped")
 
@@ -26,8 +26,8 @@ def components(nodes: int, edges: np.ndarray) -> np.ndarray:
 
 def pair_groups(pairs: Pairs) -> np.ndarray:
     """A group number per pair: pairs that are linked through shared questions get the same one."""
-    questions, ends = pairs.map_text(question_key).numbered()
-    return components(len(questions), ends)[ends[:, 0]]
+    ends = numbered_questions(pairs)
+    return components(ends.max() + 1, ends)[ends[:, 0]]
 
 
 def bounded_groups(pairs: Pairs, most: int) -> np.ndarray:
@@ -35,7 +35,7 @@ def bounded_groups(pairs: Pairs, most: int) -> np.ndarray:
     from scipy.cluster.hierarchy import DisjointSet
 
     rows_of: dict[int, list[int]] = defaultdict(list)
-    for row, ends in enumerate(pairs.map_text(question_key).numbered()[1].tolist()):
+    for row, ends in enumerate(numbered_questions(pairs).tolist()):
         for question in ends:
             rows_of[question].append(row)
     groups = DisjointSet(range(len(pairs)))

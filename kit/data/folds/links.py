@@ -1,9 +1,11 @@
 """Whether the folds resemble the test set in how often a question or a pair has already been seen with a label."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
+from kit.core.console import in_progress
 from kit.data.pairs import Pairs
 from kit.data.text.steps import question_key
 
@@ -17,7 +19,11 @@ _MOST_SHORTFALL = 0.5
 
 def numbered_questions(pairs: Pairs) -> np.ndarray:
     """Two numbers for each pair. All spellings of a question get the same one."""
-    return pairs.map_text(question_key).numbered()[1]
+    numbers: dict[str, int] = {}
+    number_of = dict.fromkeys(chain(pairs.first, pairs.second), 0)
+    for text in in_progress("comparing texts", number_of, len(number_of)):
+        number_of[text] = numbers.setdefault(question_key(text), len(numbers))
+    return np.array([list(map(number_of.__getitem__, side)) for side in (pairs.first, pairs.second)], np.int64).T
 
 
 def seen_in_other_folds(items: np.ndarray, folds: np.ndarray) -> float:

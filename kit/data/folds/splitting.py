@@ -18,6 +18,7 @@ from kit.data.pairs import Pairs
 # How many times larger or smaller than an even share a fold may be.
 _MOST_IMBALANCE = 2
 _TEST_PAIRS_COMPARED = 3000
+_NATURAL_COPIES = 0.15  # A tenth of the pairs of NSURL are near copies by chance, as short questions are.
 
 
 class Split(NamedTuple):
@@ -97,7 +98,8 @@ class Splitter:
         return self._folds(folding.split(self.strata, self.strata))
 
     @cached_property
-    def _ends(self) -> np.ndarray:
+    def ends(self) -> np.ndarray:
+        """The `numbered_questions` of the training pairs, and then of the test pairs."""
         return numbered_questions(self.train + self.test)
 
     @cached_property
@@ -145,7 +147,7 @@ class Splitter:
         except UnevenFolds as fault:
             way = "Give fewer --folds, or another --group-column"
             raise InputError(f"the pairs of one {title!r} must share a fold, but {fault}. {way}") from None
-        reason, links = f"the pairs of one {title!r} share a fold", Links.between(self._ends, folds)
+        reason, links = f"the pairs of one {title!r} share a fold", Links.between(self.ends, folds)
         if self._needs_whole_questions(links):
             both = self._grouped_if_even(joined := joined_groups(groups, self._question_groups))
             if both is not None:
@@ -156,9 +158,10 @@ class Splitter:
         """A reworded copy in another fold gives a pair's label away, which is fair only if test pairs have one too."""
         tested = self.test.take(range(0, len(self.test), 1 + len(self.test) // _TEST_PAIRS_COMPARED))
         groups, test_groups = np.split(near_copies(self.train + tested), [len(self.train)])
-        links = Links.between(self._ends, split.folds)
+        links = Links.between(self.ends, split.folds)
         held_out, test = seen_in_other_folds(groups, split.folds), float(np.isin(test_groups, groups).mean())
-        if not links.is_clearly_under_half(test, held_out):
+        are_many = held_out - test > _NATURAL_COPIES and links.is_clearly_under_half(test, held_out)
+        if not (are_many or links.repeats_flatter):
             return split
         cause = (
             f"{held_out:.0%} of held-out pairs have a near copy in another fold, but {test:.0%} of test pairs have one"
@@ -175,7 +178,7 @@ class Splitter:
         return links.is_nearer_to_grouped if links.can_judge else links.held_out > LEAST_GAP
 
     def _like_the_test_set(self) -> Split:
-        links = Links.between(self._ends, self._stratified)
+        links = Links.between(self.ends, self._stratified)
         wants_whole_questions = self._needs_whole_questions(links)
         reason = (
             f"{links.test:.0%} of test questions occur in training, and in stratified folds "
@@ -198,7 +201,7 @@ class Splitter:
                 )
         if wants_whole_questions:
             folds = self._grouped_if_even(cut := bounded_groups(self.train, len(self.train) // (2 * self.count)))
-            if folds is not None and Links.between(self._ends, folds).held_out < links.held_out / 2:
+            if folds is not None and Links.between(self.ends, folds).held_out < links.held_out / 2:
                 return Split(
                     folds, "grouped", f"{reason}. Groups too large for one fold were cut in a few places", whole=cut
                 )
@@ -208,7 +211,7 @@ class Splitter:
     def _new_columns(self, links: Links) -> Iterator[tuple[str, np.ndarray, str]]:
         """The texts or contexts that repeat across stratified folds but are new in the test file, worst first."""
         size, found = len(self.train), []
-        candidates = [(title, self._ends[:, side], self._ends[:size]) for side, title in enumerate(self.text_titles)]
+        candidates = [(title, self.ends[:, side], self.ends[:size]) for side, title in enumerate(self.text_titles)]
         for title in self.task.context if links.can_judge else ():
             groups = column_groups([*self.train.columns[title], *self.test.columns[title]])
             candidates.append((title, groups, groups[:size]))

@@ -9,8 +9,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from kit.core.console import log
+from kit.core.console import in_progress, log
 from kit.core.failures import InputError
 from kit.data.tables import limits
 from kit.data.tables.collecting import Row, collect
@@ -53,6 +54,7 @@ def read_delimited(request: Request, text: str) -> Table:
         attempt = replace(request, guesses=[] if request.options.quoting else list(filter(None, [_QUOTINGS[quoting]])))
         noted: list[int] = []
         rows = _fitting(header, _split(attempt, lines, separator, header, quoting), noted, usual)
+        rows = in_progress(f"reading {Path(request.name).name}", rows, len(lines))
         attempts.append((collect(attempt, header, rows), attempt.guesses, noted))
         if not attempts[-1][0].bad_rows:
             break

@@ -1,14 +1,17 @@
 """Questions that an earlier program damaged: repaired where that is certain, and otherwise named."""
 
 import re
+from itertools import filterfalse
 
-from kit.core.console import log
+from kit.core.console import in_progress, log
 from kit.core.failures import InputError
 from kit.data.tables import Table
 from kit.data.tables.decoding import SAVE_AS_UTF8
 
 # Every Arabic letter in UTF-8 opens with a byte that cp1256 shows as ط or ظ. Misread twice, these become ط· or ط¸.
 _READ_AS_CP1256 = re.compile("(?:[طظ][^\0-\x7f\u0621-\u0652،؛؟]){2}|ط[·¸][آâ]")
+# ftfy is slow, and has nothing to undo in ASCII, Arabic, Indic or East Asian letters.
+_OF_A_CODE_PAGE = re.compile("[^\0-\x7f\u0600-\u1dff\u2e80-\ud7ff\uff00-\uffef]")
 _LOST_LETTERS = re.compile(r"[?\ufffd]{2}\s+[?\ufffd]{2}|^[?\ufffd]{6,}$")
 _FORMULA_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#ERROR!"}
 _MOST_DAMAGED_SHARE = 0.1
@@ -17,10 +20,12 @@ _FEW_ROWS = 5
 
 def _repair(text: str) -> str:
     """Undo UTF-8 that was once read as a code page. A letter that was lost on the way becomes U+FFFD."""
-    from ftfy import fix_encoding
-
     while _READ_AS_CP1256.search(text):  # ftfy does not know this code page, in which Arabic Windows opens files.
         text = text.encode("cp1256", "replace").decode(errors="replace")
+    if not _OF_A_CODE_PAGE.search(text):
+        return text
+    from ftfy import fix_encoding
+
     return fix_encoding(text)
 
 
@@ -71,7 +76,8 @@ def sound_questions(table: Table) -> tuple[list[str], list[str]]:
     if not table.encoding.startswith("utf"):
         _refuse_damaged_utf8(table)
     texts = {*table["first"], *table["second"]}
-    repaired = {text: better for text in texts if not text.isascii() and (better := _repair(text)) != text}
+    foreign = in_progress("checking letters", list(filterfalse(str.isascii, texts)))
+    repaired = {text: better for text in foreign if (better := _repair(text)) != text}
     first, second = ([repaired.get(text, text) for text in table[role]] for role in ("first", "second"))
     broken = {text for text, better in repaired.items() if "\ufffd" in better}
     lost = _rows_with(table, broken.union(filter(_LOST_LETTERS.search, texts)))

@@ -265,6 +265,14 @@ def keeps_meaning(preprocess: str) -> bool:
     return "forms" in expand_steps(preprocess)
 
 
+@lru_cache(maxsize=1 << 17)
+def _word_key(word: str) -> str | None:
+    """None where the words around it matter: for a colon, as in 7 : 3, and for Turkish capitals."""
+    plain = _forms(word)
+    return None if ":" in plain or _TURKISH_LETTER.search(plain) else word_text.__wrapped__(word)
+
+
 def question_key(text: str) -> str:
     """What two spellings of one question have in common. A question of symbols alone keeps them."""
-    return word_text(text) or text.strip()
+    words = list(map(_word_key, text.split()))  # Words repeat far more often than texts.
+    return (word_text(text) if None in words else " ".join(filter(None, words))) or text.strip()

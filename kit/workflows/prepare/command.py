@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from kit.core.console import log
 from kit.core.failures import InputError
 from kit.core.questions import Question
@@ -45,6 +47,7 @@ _MOST_PAIRS_TO_TRY = 30_000
 @dataclass(frozen=True)
 class _Plan:
     prepared: Prepared
+    ends: np.ndarray
     train: TrainingFile
     reasons: list[str]
     earlier: Manifest  # the workspace's, when the plan was made
@@ -58,7 +61,7 @@ def prepare(workspace: Workspace, files: locate.CompetitionFiles | None, choices
         if plan is None or manifest_if_sound(workspace) != plan.earlier:
             plan = _plan(workspace, files, choices)
         write_prepared(workspace, plan.prepared, plan.train.own_ids)
-    return describe(plan.prepared, plan.train, plan.reasons)
+    return describe(plan.prepared, plan.ends, plan.train, plan.reasons)
 
 
 def _first_plan(workspace: Workspace, files: locate.CompetitionFiles | None, choices: PrepareOptions) -> _Plan | None:
@@ -132,7 +135,7 @@ def _decide(
     )
     if manifest.id_warning:
         log.warning(manifest.id_warning)
-    optimistic = Links.measure(train, test, split.folds).warnings() or list(filter(None, [split.doubt]))
+    optimistic = Links.between(splitter.ends, split.folds).warnings() or list(filter(None, [split.doubt]))
     prepared = Prepared(
         train, test, ids, split.folds, replace(manifest, format=manifest.least_format, optimistic=optimistic)
     )
@@ -142,7 +145,7 @@ def _decide(
         fold_reasons.append(
             "In a new workspace, `prepare --split auto` makes the folds that are most like the test set."
         )
-    return _Plan(prepared, data.train, reasons + fold_reasons + metric_reasons, own_manifest)
+    return _Plan(prepared, splitter.ends, data.train, reasons + fold_reasons + metric_reasons, own_manifest)
 
 
 def _read(

@@ -1,11 +1,13 @@
 """The facts that `prepare` shows about the data."""
 
 from collections import defaultdict
+from itertools import chain
+
+import numpy as np
 
 from kit.core.results import Result
 from kit.data.folds.splitting import shown_sizes
 from kit.data.reading.pair_files import TrainingFile
-from kit.data.text.steps import question_key
 from kit.workspace.manifest import SAMPLE_NOTICE
 from kit.workspace.prepared import Prepared
 
@@ -20,18 +22,18 @@ def _target_facts(prepared: Prepared) -> dict[str, str]:
     return facts if names else facts | {"mean grade": f"{labels.mean():.3f}"}
 
 
-def describe(prepared: Prepared, file: TrainingFile, reasons: list[str]) -> Result:
-    train, test = prepared.train.map_text(question_key), prepared.test.map_text(question_key)
+def describe(prepared: Prepared, ends: np.ndarray, file: TrainingFile, reasons: list[str]) -> Result:
+    """`ends` number the questions of the training pairs, and then of the test pairs."""
+    train, test, task, layout = prepared.train, prepared.test, prepared.task, prepared.layout
+    known, tested = np.split(ends, [len(train)])
     labels_of: dict[tuple[object, ...], set[float]] = defaultdict(set)
-    task, layout = prepared.task, prepared.layout
-    for first, second, label, *context in zip(
-        train.first, train.second, train.labels.tolist(), *(train.columns[title] for title in task.context), strict=True
+    sides = (known if task.ordered else np.sort(known)).T.tolist()
+    for label, *pair in zip(
+        train.labels.tolist(), *sides, *(train.columns[title] for title in task.context), strict=True
     ):
-        texts = (first, second) if task.ordered else sorted((first, second))
-        labels_of[(*texts, *context)].add(label)
-    known = set(train.questions())
-    overlapping = sum(first in known or second in known for first, second in zip(test.first, test.second, strict=True))
-    everything = train + test
+        labels_of[tuple(pair)].add(label)
+    overlapping = int(np.isin(tested, known).any(axis=1).sum())
+    texts = chain(train.first, train.second, test.first, test.second)
     roles = {"context": task.context, "group": [task.group] if task.group else [], "feature": task.features}
     facts = {
         "training pairs": f"{len(train):,}",
@@ -41,10 +43,10 @@ def describe(prepared: Prepared, file: TrainingFile, reasons: list[str]) -> Resu
         "order": "ordered" if task.ordered else "symmetric",
         **{f"{role} column{'s' * (len(titles) > 1)}": ", ".join(titles) for role, titles in roles.items() if titles},
         "test pairs": f"{len(test):,}",
-        "distinct training questions": f"{len(known):,}",
+        "distinct training questions": f"{len(np.unique(known)):,}",
         "duplicate pairs": f"{len(train) - len(labels_of):,}",
         "pairs with conflicting labels": f"{sum(len(labels) > 1 for labels in labels_of.values()):,}",
-        "empty questions": f"{(everything.first + everything.second).count(''):,}",
+        "empty questions": f"{sum(not text.strip() for text in texts):,}",
         "test pairs that share a question with training": f"{overlapping:,} ({overlapping / len(test):.1%})",
         "folds": f"{len(prepared.fold_numbers)}, {prepared.split}",
         "fold sizes": shown_sizes(prepared.folds),
