@@ -116,3 +116,28 @@ def test_each_command_has_an_example_a_function_and_documented_flags(cli, comman
     assert f"example:\n  python -m kit.{command}" in out
     assert "workspace" in inspect.signature(getattr(api, command)).parameters
     assert set(FLAG.findall(out)) - documented_flags(command) == set()
+
+
+KINDS = r"(Binary|Classes|Graded)"
+TEST_OF_THE_KIND = re.compile(
+    rf"isinstance\([^()]*(\(\))?[^()]*, \(?{KINDS}\b|target\.kind (==|!=|in|not in) |type\([\w.]*target\)"
+    rf"|[=!]= {KINDS}(\.kind|\(\))|[=!]= Task\(\)\.target|kind [=!]= \"(binary|classes|graded)\"|case {KINDS}"
+)
+
+
+def sources_outside(*places):
+    root = toys.ROOT / "kit"
+    files = {path.relative_to(root).as_posix(): path for path in root.rglob("*.py")}
+    return {name: path.read_text() for name, path in files.items() if not name.startswith(places)}
+
+
+def test_code_asks_the_target_instead_of_testing_its_kind():
+    # labels.py is where the kind is decided.
+    sources = sources_outside("core/", "data/reading/labels.py")
+    tests = [(name, found[0]) for name, source in sources.items() for found in TEST_OF_THE_KIND.finditer(source)]
+    assert 0 < len(tests) <= 10, tests
+
+
+def test_no_caller_looks_a_metric_up_by_name():
+    by_name = re.compile(r"\bMETRICS\b|_metric\(\"|metric(\.name)? [=!]= \"")
+    assert [name for name, source in sources_outside("core/metrics/").items() if by_name.search(source)] == []

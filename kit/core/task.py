@@ -1,7 +1,6 @@
 """What a competition asks for. `prepare` decides it once, and everything else asks it."""
 
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar
@@ -15,31 +14,41 @@ _LEAST_PROBABILITY = 1e-5
 _GRADE_BINS = 10
 
 
-class Target(ABC):
-    """A kind of label, with the form that predictions of it take."""
+class Target:
+    """A kind of label, with the form that predictions of it take. By default that is one probability.
+
+    The tables of losses, scales, cells and panels go by `kind`, so a subclass that keeps it has those of its parent.
+    """
 
     kind: ClassVar[str]
     label_type: ClassVar[type] = np.int64
     # In words: the labels of a task, and what a model predicts for one pair.
-    plural: ClassVar[str]
-    expected: ClassVar[str]
+    plural: ClassVar[str] = "two labels"
+    expected: ClassVar[str] = "one probability from 0 to 1"
 
     @property
-    @abstractmethod
     def titles(self) -> list[str]:
         """Of the predictions' columns, in files and frames."""
+        return ["probability"]
 
     @property
-    @abstractmethod
     def label_meaning(self) -> str:
-        """What a label may be, in words."""
+        return "0 or 1"
 
-    @abstractmethod
-    def are_valid(self, predictions: np.ndarray) -> bool: ...
+    @property
+    def outputs(self) -> int:
+        """How many logits a model gives for one pair."""
+        return len(self.titles)
+
+    def shape(self, rows: int) -> tuple[int, ...]:
+        """The shape of the predictions for so many pairs."""
+        return (rows,) if self.outputs == 1 else (rows, self.outputs)
+
+    def are_valid(self, predictions: np.ndarray) -> bool:
+        return bool(((predictions >= 0) & (predictions <= 1)).all())
 
     def check_unit(self, values: np.ndarray, where: Callable[[int], str]) -> None:
         """Refuse numbers that were read from a file in another unit. `where` names a row."""
-        return
 
     def named(self, labels: np.ndarray) -> np.ndarray:
         """As a user is shown them."""
@@ -49,26 +58,18 @@ class Target(ABC):
         """What each fold gets an equal share of."""
         return labels
 
-    @property
-    def outputs(self) -> int:
-        """How many logits a model gives for one pair."""
-        return 1
-
-    def shape(self, rows: int) -> tuple[int, ...]:
-        """The shape of the predictions for so many pairs."""
-        return (rows,) if self.outputs == 1 else (rows, self.outputs)
-
-    @abstractmethod
     def link(self, logits: np.ndarray) -> np.ndarray:
         """Predictions from logits of the same shape."""
+        return self.unscaled(0.5 * (1 + np.tanh(logits / 2)))
 
-    @abstractmethod
     def logits(self, predictions: np.ndarray) -> np.ndarray:
         """The inverse of `link`, kept finite."""
+        shares = np.clip(self.scaled(predictions), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        return np.log(shares / (1 - shares))
 
-    @abstractmethod
     def decide(self, predictions: np.ndarray, threshold: float = 0.5) -> np.ndarray:
         """The most likely labels. Only two labels have a `threshold`."""
+        return (predictions >= threshold).astype(np.int64)
 
     def as_predictions(self, labels: np.ndarray) -> np.ndarray:
         """What a perfect model would predict."""
@@ -83,40 +84,15 @@ class Target(ABC):
         return shares
 
 
-class _OneLogit(Target):
-    def link(self, logits: np.ndarray) -> np.ndarray:
-        return self.unscaled(0.5 * (1 + np.tanh(logits / 2)))
-
-    def logits(self, predictions: np.ndarray) -> np.ndarray:
-        shares = np.clip(self.scaled(predictions), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-        return np.log(shares / (1 - shares))
-
-
 @dataclass(frozen=True)
-class Binary(_OneLogit):
+class Binary(Target):
     """Labels are 0 and 1. A prediction is the probability of 1."""
 
     kind: ClassVar[str] = "binary"
-    plural: ClassVar[str] = "two labels"
-    expected: ClassVar[str] = "one probability from 0 to 1"
-
-    @property
-    def titles(self) -> list[str]:
-        return ["probability"]
-
-    @property
-    def label_meaning(self) -> str:
-        return "0 or 1"
-
-    def are_valid(self, predictions: np.ndarray) -> bool:
-        return bool(((predictions >= 0) & (predictions <= 1)).all())
-
-    def decide(self, predictions: np.ndarray, threshold: float = 0.5) -> np.ndarray:
-        return (predictions >= threshold).astype(np.int64)
 
 
 @dataclass(frozen=True)
-class Graded(_OneLogit):
+class Graded(Target):
     """Labels and predictions are numbers from `low` to `high`, in the competition's own unit."""
 
     low: float
@@ -168,10 +144,6 @@ class Classes(Target):
     expected: ClassVar[str] = "a row of class probabilities that sum to 1"
 
     @property
-    def outputs(self) -> int:
-        return len(self.names)
-
-    @property
     def titles(self) -> list[str]:
         return [f"probability_{name}" for name in self.names]
 
@@ -200,7 +172,14 @@ class Classes(Target):
         return np.eye(self.outputs)[labels]
 
 
-TARGETS: Mapping[str, type[Target]] = {target.kind: target for target in (Binary, Classes, Graded)}
+# By the names that --target takes and a workspace stores.
+TARGETS: dict[str, type[Target]] = {target.__name__.lower(): target for target in (Binary, Classes, Graded)}
+
+
+def refined(read: Target, name: str | None, earlier: Target | None) -> Target:
+    """What was read from the labels, as the subclass that `name` stands for, or else that of the `earlier` one."""
+    wanted = TARGETS.get(name, type(read)) if name else type(earlier)
+    return wanted(**vars(read)) if issubclass(wanted, type(read)) else read
 
 
 @dataclass(frozen=True)
@@ -228,7 +207,7 @@ class Task:
 
     def to_json(self) -> dict[str, Any]:
         stored = asdict(self)
-        return stored | {"target": {"kind": self.target.kind, **stored["target"]}}
+        return stored | {"target": {"kind": type(self.target).__name__.lower(), **stored["target"]}}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Task":

@@ -17,16 +17,6 @@ def is_known(predictions: np.ndarray) -> np.ndarray:
     return np.isfinite(predictions if predictions.ndim == 1 else predictions[:, 0])
 
 
-def held_out_predictions(prepared: Prepared, probabilities: np.ndarray) -> np.ndarray:
-    """The decided labels. Each fold gets the cuts that are best for the other folds."""
-    decided, known = prepared.task.target.decide(probabilities).copy(), is_known(probabilities)
-    for fold in prepared.fold_numbers:
-        rows, others = prepared.rows_in(fold), known & (prepared.folds != fold)
-        decision = prepared.metric.fit_cuts(prepared.truth.take(others), probabilities[others])
-        decided[rows] = decision.decide(prepared.task.target, probabilities[rows])
-    return decided
-
-
 def decided_by_member(prepared: Prepared, out_of_fold: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The most likely labels of new pairs. Whole grades come from the cut points that suit the held-out pairs."""
     known = is_known(out_of_fold)
@@ -35,9 +25,7 @@ def decided_by_member(prepared: Prepared, out_of_fold: np.ndarray, scores: np.nd
 
 
 def held_out_scores(prepared: Prepared, probabilities: np.ndarray) -> dict[str, float | None]:
-    """The shown metrics, pooled over the folds."""
-    rows, decided = is_known(probabilities), held_out_predictions(prepared, probabilities)
-    return scores_by(prepared.shown_metrics, prepared.truth.take(rows), probabilities[rows], decided[rows])
+    return HeldOut.of(prepared, probabilities).scores(prepared)
 
 
 @dataclass(frozen=True)
@@ -49,11 +37,22 @@ class HeldOut:
 
     @classmethod
     def of(cls, prepared: Prepared, probabilities: np.ndarray) -> "HeldOut":
-        return cls(probabilities, held_out_predictions(prepared, probabilities))
+        """Each fold gets the cuts that are best for the other folds."""
+        decided: np.ndarray = np.empty(len(probabilities), prepared.task.target.label_type)
+        for fold in prepared.fold_numbers:
+            rows, others = prepared.rows_in(fold), is_known(probabilities) & (prepared.folds != fold)
+            decision = prepared.metric.fit_cuts(prepared.truth.take(others), probabilities[others])
+            decided[rows] = decision.decide(prepared.task.target, probabilities[rows])
+        return cls(probabilities, decided)
 
     @cached_property
     def rows(self) -> np.ndarray:
         return np.flatnonzero(is_known(self.probabilities))
+
+    def scores(self, prepared: Prepared) -> dict[str, float | None]:
+        """The shown metrics, pooled over the folds."""
+        scored = self.probabilities[self.rows], self.predictions[self.rows]
+        return scores_by(prepared.shown_metrics, prepared.truth.take(self.rows), *scored)
 
     def described(self, prepared: Prepared) -> dict[str, Any]:
         """Every metric, with its interval."""

@@ -129,5 +129,7 @@ def _worst_mistakes(table: dict[str, list[Any]], prepared: Prepared) -> dict[str
     for row in range(len(table["id"][:_MISTAKES])):
         texts = [shortened(table[title][row], _MOST_CHARACTERS) for title in ("question1", "question2")]
         cells = shown_cells({title: column[row] for title, column in table.items()}, prepared)
-        rows.append({"cells": cells, "texts": list(zip(marked(*texts), map(direction, texts), strict=True))})
+        # A query and its candidates differ in nearly every word.
+        html = [marked(text, text)[0] for text in texts] if is_by_query(prepared) else marked(*texts)
+        rows.append({"cells": cells, "texts": list(zip(html, map(direction, texts), strict=True))})
     return {"mistakes": rows, "mistake_count": len(table["id"])}

@@ -1,7 +1,6 @@
 """The cells of a submission: each kind of target spells, parses and checks its own."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from kit.data.reading.labels import label_key
 from kit.data.tables import Column, Table, columns
 
 ZERO_AND_ONE = ("0", "1")
+_MOST_ROUNDING = 0.05
 
 
 def says_no(label: str | None) -> bool:
@@ -29,9 +29,24 @@ def parse_prediction(cell: str) -> float:
         return columns.parse_label(cell)
 
 
+def class_shares(table: Table, cells_by_title: Mapping[str, Sequence[str]]) -> np.ndarray:
+    """From a column for each class."""
+    shares = np.empty((len(table), len(cells_by_title)))
+    for label, (title, cells) in enumerate(cells_by_title.items()):
+        for row, cell in enumerate(cells):
+            try:
+                shares[row, label] = parse_prediction(cell)
+            except ValueError:
+                raise table.error(row, f'{title} is "{cell[:80]}"; expected a probability from 0 to 1') from None
+    sums = shares.sum(axis=1, keepdims=True)
+    if len(wrong := np.flatnonzero(np.abs(sums - 1) > _MOST_ROUNDING)):
+        raise table.error(wrong[0], f"the classes' probabilities add up to {sums[wrong[0], 0]:g}; expected 1")
+    return shares / sums
+
+
 @dataclass(frozen=True)
-class Codec(ABC):
-    """`labels` spells each of the kit's labels. `needs_scores` is the metric's."""
+class Codec:
+    """That of classes. `labels` spells each of the kit's labels. `needs_scores` is the metric's."""
 
     target: Target
     labels: tuple[str, ...]
@@ -47,30 +62,30 @@ class Codec(ABC):
         return self.needs_scores
 
     @property
+    def positive(self) -> str | None:
+        """The label whose probability a prediction is."""
+        return None
+
+    @property
     def is_inverted(self) -> bool:
         """Whether the kit's positive label is the competition's 0, so that its probabilities are of the other one."""
-        return False
+        return says_no(self.positive)
 
     @property
     def class_titles(self) -> Sequence[str]:
         """Those of a file that has a column for each class, though the sample has not."""
-        return ()
+        return self.labels
 
     @property
     def meaning(self) -> str:
         """What the one column beside the id holds, in words."""
         return " or ".join(sorted(self.labels))
 
-    @property
-    def expected(self) -> str:
-        """What `parse` takes, in words."""
-        return self.meaning
-
     def spell(self, labels: np.ndarray) -> list[str]:
         return [self.labels[label] for label in labels.astype(int).tolist()]
 
-    @abstractmethod
-    def parse(self, cell: str) -> float: ...
+    def parse(self, cell: str) -> float:
+        return list(map(label_key, self.labels)).index(label_key(cell))
 
     def values(self, table: Table) -> np.ndarray:
         """The predictions in the column `label`. A label reads as a sure prediction."""
@@ -82,9 +97,6 @@ class Codec(ABC):
         """A column for each label."""
         return predictions
 
-    def from_shares(self, shares: np.ndarray) -> np.ndarray:
-        return shares
-
 
 class _BinaryCodec(Codec):
     @staticmethod
@@ -92,16 +104,16 @@ class _BinaryCodec(Codec):
         return [columns.PROBABILITY]
 
     @property
-    def is_inverted(self) -> bool:
-        return says_no(self.labels[1])
+    def positive(self) -> str:
+        return self.labels[1]
+
+    @property
+    def class_titles(self) -> Sequence[str]:
+        return ()
 
     @property
     def meaning(self) -> str:
         return f"the probability of {self.labels[not self.is_inverted]}" if self.needs_scores else super().meaning
-
-    @property
-    def expected(self) -> str:
-        return "a probability from 0 to 1" if self.needs_scores else self.meaning
 
     def parse(self, cell: str) -> float:
         """The task's own word for a label is NaN here, and `values` gives it its meaning."""
@@ -123,18 +135,6 @@ class _BinaryCodec(Codec):
 
     def to_shares(self, predictions: np.ndarray) -> np.ndarray:
         return np.column_stack([1 - predictions, predictions])
-
-    def from_shares(self, shares: np.ndarray) -> np.ndarray:
-        return shares[:, 1]
-
-
-class _ClassCodec(Codec):
-    @property
-    def class_titles(self) -> Sequence[str]:
-        return self.labels
-
-    def parse(self, cell: str) -> float:
-        return list(map(label_key, self.labels)).index(label_key(cell))
 
 
 class _GradeCodec(Codec):
@@ -159,7 +159,7 @@ class _GradeCodec(Codec):
         return grade
 
 
-_CODECS: dict[str, type[Codec]] = {Binary.kind: _BinaryCodec, Classes.kind: _ClassCodec, Graded.kind: _GradeCodec}
+_CODECS: dict[str, type[Codec]] = {Binary.kind: _BinaryCodec, Classes.kind: Codec, Graded.kind: _GradeCodec}
 
 
 def value_columns(target: Target) -> list[Column]:

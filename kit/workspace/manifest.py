@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from kit.core.metrics import Metric, find_metric, usual_metrics
 from kit.core.metrics.own import OwnMetric
-from kit.core.task import Task
+from kit.core.task import Binary, Task
 from kit.data.tables import ReadOptions
 from kit.workspace.layout import FORMAT, NEWEST_FORMAT
 from kit.workspace.records import Record
@@ -94,7 +94,7 @@ class Manifest(Record):
         is_read_anew = is_joined or self.lookup_keys or reading.unlabelled or reading.id_column == "none"
         if is_read_anew or self.metric not in _METRICS_OF_FORMAT_2:
             return NEWEST_FORMAT
-        return FORMAT if self.task.target == Task().target else 2
+        return FORMAT if isinstance(self.task.target, Binary) else 2
 
     @property
     def known_labels(self) -> list[str]:

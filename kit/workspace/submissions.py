@@ -15,13 +15,12 @@ from kit.core.failures import InputError, KitError
 from kit.core.metrics import DECIMALS
 from kit.core.task import Binary, Target
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
-from kit.workspace.codecs import ZERO_AND_ONE, Codec, codec_of, decimals, parse_prediction, says_no
+from kit.workspace.codecs import ZERO_AND_ONE, Codec, class_shares, codec_of, decimals, parse_prediction, says_no
 from kit.workspace.manifest import Manifest
 
 DEFAULT_HEADER = ("QuestionPairID", "Prediction")
 # A stated 0 or 1 that is wrong would make a log loss infinite.
 _LEAST_PROBABILITY = 10.0**-DECIMALS
-_MOST_ROUNDING = 0.05
 _IN_A_NUMBER = set("0123456789.eE+-")
 
 
@@ -132,7 +131,7 @@ class SubmissionLayout:
             is_sound = predictions.shape == self.target.shape(len(ids)) and self.target.are_valid(predictions)
         else:
             allowed = np.isin(decided, range(len(self.labels))) if self.labels else np.isfinite(decided)
-            is_sound = decided.shape == (len(ids),) and allowed.all()
+            is_sound = decided.shape == (len(ids),) and bool(allowed.all())
         if not is_sound or len(set(ids)) != len(ids):
             raise KitError(
                 f"there is not one sound prediction for each of the {len(ids):,} test ids; nothing was written"
@@ -189,7 +188,7 @@ class SubmissionLayout:
             if not missing:
                 return table
         names = (self.value_title, *columns.PREDICTION.names, *columns.PROBABILITY.names)
-        value_column = replace(columns.PREDICTION, names=names, parse=self.codec.parse, expected=self.codec.expected)
+        value_column = replace(columns.PREDICTION, names=names, parse=self.codec.parse, expected=self.codec.meaning)
         return read_table(path, (id_column, value_column), options, quiet=quiet)
 
     @property
@@ -201,17 +200,8 @@ class SubmissionLayout:
         return values[table.order_of(self.own_ids(ids), "test pairs")]
 
     def _class_values(self, table: Table) -> np.ndarray:
-        shares = np.empty((len(table), len(self.labels)))
-        for label, title in enumerate(self._class_titles):
-            for row, cell in enumerate(table.titled(title) or ()):
-                try:
-                    shares[row, label] = parse_prediction(cell)
-                except ValueError:
-                    raise table.error(row, f'{title} is "{cell[:80]}"; expected a probability from 0 to 1') from None
-        sums = shares.sum(axis=1, keepdims=True)
-        if len(wrong := np.flatnonzero(np.abs(sums - 1) > _MOST_ROUNDING)):
-            raise table.error(wrong[0], f"the classes' probabilities add up to {sums[wrong[0], 0]:g}; expected 1")
-        return self.codec.from_shares(shares / sums)
+        shares = class_shares(table, {title: table.titled(title) or () for title in self._class_titles})
+        return shares[:, -self.target.outputs :].reshape(self.target.shape(len(table)))
 
     def check(
         self, path: TableSource, ids: Sequence[str], options: ReadOptions | None = None, advice: str = ""

@@ -93,12 +93,11 @@ class CrossFit:
         return Blend(rows, probabilities[rows], predictions[rows], fitted, probabilities[test], predictions[test])
 
 
-def _merit(blend: Blend, bootstrap: Bootstrap) -> float:
-    return bootstrap.metric.gain(bootstrap.metric.score(bootstrap.truth, blend.probabilities, blend.predictions))
-
-
-def ranked(blends: Mapping[str, Blend], bootstrap: Bootstrap) -> list[str]:
-    return sorted(blends, key=lambda name: -_merit(blends[name], bootstrap))
+def ranked(blends: Mapping[str, Blend], bootstrap: Bootstrap) -> dict[str, float]:
+    """The gain of each, best first."""
+    score = partial(bootstrap.metric.score, bootstrap.truth)
+    gains = {name: bootstrap.metric.gain(score(one.probabilities, one.predictions)) for name, one in blends.items()}
+    return dict(sorted(gains.items(), key=lambda item: -item[1]))
 
 
 def difference(first: Blend, second: Blend, bootstrap: Bootstrap) -> tuple[float, float]:
@@ -107,10 +106,10 @@ def difference(first: Blend, second: Blend, bootstrap: Bootstrap) -> tuple[float
 
 def choose(blends: Mapping[str, Blend], bootstrap: Bootstrap, floor: float | None = None) -> str:
     """The simplest method within one paired standard error of the best, unless it scores worse than `floor`."""
-    best = ranked(blends, bootstrap)[0]
+    best = next(iter(gains := ranked(blends, bootstrap)))
     for name in (name for name in METHODS if name in blends):
         gap, error = difference(blends[best], blends[name], bootstrap)
-        if abs(gap) <= error and _merit(blends[name], bootstrap) >= bootstrap.metric.gain(floor) - _ROUNDING:
+        if abs(gap) <= error and gains[name] >= bootstrap.metric.gain(floor) - _ROUNDING:
             return name
     return best
 

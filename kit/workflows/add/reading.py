@@ -12,6 +12,7 @@ from kit.core.task import Binary, Classes, Graded
 from kit.data.folds.assignment import FOLD
 from kit.data.reading.labels import label_key, match_classes
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
+from kit.workspace.codecs import class_shares
 from kit.workspace.prepared import Prepared
 from kit.workspace.submissions import SubmissionLayout
 
@@ -19,7 +20,6 @@ _PREDICTED = replace(columns.PREDICTION, parse=str, required=False)
 # Before the competition's own title, which in an out-of-fold file may hold the true grades.
 _GRADE_NAMES = ("grade", "prediction", "predictions", "predicted", "pred", "preds", "y_pred", "oof")
 _SPARE_COLUMNS = 20
-_MOST_ROUNDING = 0.05
 
 
 @dataclass(frozen=True)
@@ -96,17 +96,7 @@ class _ClassProbabilities(Reader):
         if (positions := match_classes(titles, names) if titles else None) is None:
             seen = f"it is ambiguous which class each of {some(titles)} is" if titles else "it has no probabilities"
             raise InputError(f"{table.name}: {seen}. Give one column for each class, named {some(names, 10)}")
-        shares = np.empty(target.shape(len(table)))
-        for label, title in enumerate(titles[position] for position in positions):
-            for row, cell in enumerate(found[title]):
-                try:
-                    shares[row, label] = columns.parse_probability(cell)
-                except ValueError:
-                    raise table.error(row, f'{title} is "{cell[:80]}"; expected a probability from 0 to 1') from None
-        sums = shares.sum(1, keepdims=True)
-        if len(wrong := np.flatnonzero(np.abs(sums - 1) > _MOST_ROUNDING)):
-            raise table.error(wrong[0], f"the classes' probabilities add up to {sums[wrong[0], 0]:g}; expected 1")
-        return shares / sums
+        return class_shares(table, {titles[position]: found[titles[position]] for position in positions})
 
 
 READERS: dict[str, type[Reader]] = {

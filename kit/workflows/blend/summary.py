@@ -123,6 +123,6 @@ def _best_two(comparison: MethodComparison) -> list[str]:
         blends.pop("graph", None)
     if len(blends) < 2:
         return []
-    best, second = crossfit.ranked(blends, comparison.bootstrap)[:2]
+    best, second, *_ = crossfit.ranked(blends, comparison.bootstrap)
     gap = crossfit.difference(blends[best], blends[second], comparison.bootstrap)
     return [f"{describe_difference(best, second, *gap)}."]

@@ -4,7 +4,6 @@ from typing import Any
 
 from kit.core.console import format_table
 from kit.core.failures import InputError
-from kit.core.metrics import decide
 from kit.core.results import Result
 from kit.ledger import ledger, published
 from kit.ledger.competition import competition_of, how_to_send, is_nsurl
@@ -112,10 +111,11 @@ def _picks(workspace: Workspace, standings: Standings) -> str:
 
 
 def _difference(workspace: Workspace, standings: Standings) -> str:
-    layout = SubmissionLayout.of(standings.manifest)
+    if (layout := SubmissionLayout.of(standings.manifest)).needs_scores:
+        return ""
     try:
         tables = [layout.table(workspace.submission(pick.entry.name), quiet=True) for pick in standings.picks]
-        one, other = (decide(layout.values(table, tables[0].ids())) for table in tables)
+        one, other = (layout.target.decide(layout.values(table, tables[0].ids())) for table in tables)
     except InputError:  # One was written before the layout changed.
         return ""
     return f"; they differ on {int((one != other).sum()):,} of {len(one):,} test rows"

@@ -11,7 +11,7 @@ from kit.core.failures import InputError
 from kit.core.files import real_path, write_bytes
 from kit.core.long_results import PairsResult
 from kit.core.metrics import scores_by, usual_metrics
-from kit.core.task import Binary, Task
+from kit.core.task import Task
 from kit.data.augmentation.more_pairs import pair_keys
 from kit.data.folds.units import truth_of
 from kit.data.pairs import Pairs
@@ -130,8 +130,8 @@ def _notes(workspace: Workspace, prepared: Prepared | None, options: PredictOpti
     count = len(ids)
     notes = [f"Wrote {path}: {count:,} pairs" for path in (options.out, options.submission) if path]
     notes = notes or [f"Predicted {count:,} pairs; to_frame() has them all."]
-    positive = prepared.layout.labels[1] if prepared and isinstance(prepared.task.target, Binary) else "1"
-    if positive != "1" and (options.out or not options.submission):
+    positive = prepared and prepared.layout.codec.positive
+    if positive not in (None, "1") and (options.out or not options.submission):
         notes.append(f'The probability is that of the label "{positive}", and the prediction 1 stands for it.')
     if prepared and not workspace.archive:
         is_the_test_file = options.submission and ids == prepared.layout.own_ids(prepared.test_ids)

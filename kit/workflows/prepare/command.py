@@ -11,7 +11,7 @@ from kit.core.console import log
 from kit.core.failures import InputError
 from kit.core.questions import Question
 from kit.core.results import Result
-from kit.core.task import Task
+from kit.core.task import Task, refined
 from kit.data.folds.links import Links
 from kit.data.folds.splitting import Splitter
 from kit.data.reading import locate
@@ -106,6 +106,7 @@ def _decide(
         _refuse_other_data(workspace, hashes)
     kept = _kept_task(workspace, choices, earlier, hashes["train"])
     task, reasons = choose_task(data, replace(choices, order="ordered") if is_a_trial and not kept else choices, kept)
+    task = replace(task, target=refined(task.target, choices.target, kept.target if kept else None))
     if kept and not earlier.stored_task and not choices.order and decide_order_of(data).ordered:
         log.warning(
             "the labels look ordered, but this workspace's runs were made when every task was taken as symmetric. "

@@ -11,7 +11,7 @@ from kit.core.metrics import Metric, metrics_for, usual_metrics
 from kit.core.metrics.labels import LOGLOSS
 from kit.core.metrics.own import OwnMetric, chosen_metric
 from kit.core.questions import Answer, Question
-from kit.core.task import Task
+from kit.core.task import Binary, Task
 from kit.data.folds.units import truth_of
 from kit.data.pairs import Pairs
 from kit.data.reading.labels import is_number, label_key
@@ -86,7 +86,11 @@ def _sign_of_probabilities(sample: SampleSubmission | None, data: CompetitionDat
     if sample and len(sample.value_titles) > 1:
         return "has a column for each class"
     shares = [float(label_key(value)) for value in set(sample.values if sample else ()) if is_number(value)]
-    return "holds fractions" if len(data.train.encoding.spellings) == 2 and any(0 < one < 1 for one in shares) else ""
+    return (
+        "holds fractions"
+        if isinstance(data.train.encoding.target, Binary) and any(0 < one < 1 for one in shares)
+        else ""
+    )
 
 
 def _ask_if_lopsided(data: CompetitionData, sample: SampleSubmission | None, fitting: list[str]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from kit.core.failures import InputError
 from kit.core.metrics.own import chosen_metric
 from kit.core.questions import Question
-from kit.core.task import Binary
+from kit.core.task import TARGETS, Binary
 from kit.data.reading import locate
 from kit.data.reading.column_roles import ColumnRoles
 from kit.data.reading.download import download_nsurl
@@ -203,7 +203,7 @@ def _label_hints(
     if kind is None and (is_known or not isinstance(before, Binary)):
         kind = before.kind
     return LabelHints(
-        kind=None if kind == "auto" else kind,
+        kind=TARGETS[kind].kind if kind in TARGETS else None,
         metric_kinds=chosen_metric(choices.metric).kinds if choices.metric else (),
         sample_titles=sample.value_titles if sample else (),
         sample_values=sample.values if sample else (),

@@ -7,11 +7,11 @@ from typing import Any
 from kit.core.console import log, some
 from kit.core.failures import InputError
 from kit.core.metrics import Metric
-from kit.core.task import Classes
 from kit.data.reading.labels import PLACEHOLDERS, is_blank, is_number, label_key, match_classes
 from kit.data.reading.sample_submission import SampleSubmission, read_sample_submission
 from kit.data.tables import TableSource, columns
 from kit.workflows.prepare.sources import CompetitionData
+from kit.workspace.codecs import codec_of
 from kit.workspace.layout import Workspace
 from kit.workspace.manifest import Manifest
 from kit.workspace.prepared import hash_test_pairs, read_stored
@@ -133,11 +133,10 @@ def _class_positions(sample: SampleSubmission, spellings: Sequence[str]) -> list
 def layout_fields(data: CompetitionData, sample: SampleSubmission | None, metric: Metric) -> dict[str, Any]:
     """The manifest's fields from which `SubmissionLayout.of` reads the layout."""
     target, spellings = data.train.encoding.target, data.train.encoding.spellings
-    needs_class_columns = isinstance(target, Classes) and metric.needs_scores
-    titles = spellings if needs_class_columns else DEFAULT_HEADER[1:]
-    shape = sample or SampleSubmission([data.test.id_title or DEFAULT_HEADER[0], *titles])
+    class_titles = codec_of(target, tuple(spellings), True).class_titles if metric.needs_scores else ()
+    shape = sample or SampleSubmission([data.test.id_title or DEFAULT_HEADER[0], *(class_titles or DEFAULT_HEADER[1:])])
     positions = _class_positions(shape, spellings) if len(shape.header) > 2 else None
-    if needs_class_columns and not positions:
+    if class_titles and not positions:
         raise InputError(
             f"{metric} needs a column for each class, but the sample submission has only {shape.value_titles[0]!r}. "
             "Give the competition's own --metric"

@@ -73,13 +73,12 @@ def _seed_row(workspace: Workspace, seed: SeedRuns) -> dict[str, object]:
 
 def _blend_row(stored: StoredPredictions, name: str) -> dict[str, object]:
     record, held_out, prepared = stored.blends[name], stored.held_out(name), stored.prepared
-    scores = held_out.described(prepared)
     return {
         "name": name,
         "model": f"blend ({record.method})",
         "seed": None,
         "folds": ",".join(map(str, np.unique(prepared.folds[held_out.rows]))),
-        **{metric.name: scores[metric.name] for metric in prepared.shown_metrics},
+        **held_out.scores(prepared),
         "seconds": None,
         "disk": format_bytes(bytes_in(blend_folder(stored.workspace, name))),
         "differing settings": " ".join(record.members),
