@@ -91,7 +91,7 @@ MARK, LABEL = {"unlabelled": ["-1"]}, {"unlabelled": "none"}
         (dict.fromkeys(map(str, range(15)), 9), ZEROS, CLASSES, GRADED),
         ({"1": 9, "2": 9, "3": 9}, {"title": "rating", "sample_values": ["3"]}, {"metric": "kappa"}, CLASSES),
         ({"0": 500, "1": 500, "2": 6}, {"skip": True}, CLASSES, {"target": "binary", **SKIP}),
-        ({"0": 99, "1": 99, "2": 99, "1.5": 1}, ZEROS, SKIP, GRADED),
+        ({"0": 99, "1": 99, "2": 99, "1.5": 1}, ZEROS, SKIP, SKIP),
         ({"0": 99, "1": 99, "-1": 14}, ZEROS, LABEL, MARK),
         ({"0": 30, "1": 30, "2": 30, "-1": 12}, {"kind": "classes"}, MARK, LABEL),
         ({"0.5": 99, "1": 99, "2": 99, "-1": 1}, {}, MARK, LABEL),

@@ -40,11 +40,6 @@ def prepared(steps, text, countries=None):
         ("none", " مَا ", " مَا "),
     ],
 )
-@given(st.text("aB7 \n:;.!-+#()'²½İIΣ：\u200b\u064e\u0301أ中ก"))
-def test_a_questions_key_is_that_of_its_whole_text(text):
-    assert question_key(text) == (word_text(text) or text.strip())
-
-
 def test_step(steps, text, expected):
     assert prepared(steps, text) == expected
 
@@ -152,3 +147,8 @@ def test_nsurl_has_the_same_tokens_as_folded_words(shared):
     questions = read_training_file(shared / "nsurl/train.csv", ReadOptions()).pairs.questions()
     assert list(map(token_text, questions)) == list(map(fold_text, questions))
     assert len(set(map(word_text, questions))) == len(set(map(fold_text, questions)))
+
+
+@given(st.text("aB7 \n:;.!-+#()'²½İIΣ：\u200b\u064e\u0301أ中ก"))
+def test_a_questions_key_is_that_of_its_whole_text(text):
+    assert question_key(text) == (word_text(text) or text.strip())

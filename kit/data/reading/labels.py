@@ -128,11 +128,11 @@ def infer_encoding(column: LabelColumn, pairs: Pairs, hints: LabelHints, options
     if hints.kind == Graded.kind or _are_strays(counts, counts.keys() - numbers.keys()):
         if len(numbers) < 2:
             raise InputError(column.fault(next(row for row, key in enumerate(keys) if key not in numbers), "a number"))
-        fractions = [key for key, number in numbers.items() if not number.is_integer()]
-        if not (hints.kind or _settled_kind(hints)) and fractions and _are_strays(counts, fractions):
+        fractions = [key for key, number in numbers.items() if not number.is_integer() and key not in hints.known]
+        if (hints.kind or _settled_kind(hints)) != Graded.kind and fractions and _are_strays(counts, fractions):
             if not options.skip_bad_rows:
                 fault = column.fault(min(map(keys.index, fractions)), "a whole number, as in the other rows")
-                raise Question(fault, Answer("that is a slip", SKIP), Answer("it is a grade", {"target": Graded.kind}))
+                raise Question(f"{fault}. If they are grades, --target graded keeps it", Answer("it is a slip", SKIP))
             numbers = {key: number for key, number in numbers.items() if key not in fractions}
             counts -= Counter({key: counts[key] for key in fractions})
         are_grades, reason = _are_grades(column, sorted(numbers.values()), hints, options, "-1" in missing)
