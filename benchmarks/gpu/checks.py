@@ -107,8 +107,12 @@ class Uncapturable(MiniLm):
         super()._open(folder)
         self.network.__class__ = _Waiting
 
-    def fit(self, pairs: Pairs, context: Context) -> None:
+    def obstacle_to_capture(self) -> str | None:
         with on_a_gpu():  # A worker starts without the stand-ins.
+            return super().obstacle_to_capture()
+
+    def fit(self, pairs: Pairs, context: Context) -> None:
+        with on_a_gpu():
             super().fit(pairs, context)
 
 

@@ -23,7 +23,9 @@ from kit.core.files import write_csv
 from kit.data.pairs import Pairs, rows_of
 from kit.data.text.steps import TextSteps, expand_steps
 from kit.members import runner
+from kit.models.pretrained.encoders import ENCODERS
 from kit.training import devices, pool
+from kit.workflows.auto.memory import training_bytes
 from kit.workspace.layout import Workspace
 from kit.workspace.prepared import load_prepared
 
@@ -31,6 +33,14 @@ COUNTED = ("minilm", "mbert", "esim", "bert_esim", "elmo_focus")
 _REAL_SHAPES = {
     "minilm": {"vocab_size": 250_037, "hidden_size": 384, "intermediate_size": 1536, "num_attention_heads": 12},
     "mbert": {"vocab_size": 119_547, "hidden_size": 768, "intermediate_size": 3072, "num_attention_heads": 12},
+}
+_LARGE = {"hidden_size": 1024, "intermediate_size": 4096, "num_attention_heads": 16, "num_hidden_layers": 24}
+_DEBERTA_V3 = {"relative_attention": True, "position_biased_input": False, "position_buckets": 256}
+_DEBERTA_V3 |= {"share_att_key": True, "pos_att_type": ["p2c", "c2p"], "norm_rel_ebd": "layer_norm"}
+# By their names in `auto`'s table of encoders.
+_LARGE_KINDS = {
+    "deberta-large": {"model_type": "deberta-v2", "vocab_size": 128_100, **_DEBERTA_V3},
+    "xlmr-large": {"model_type": "xlm-roberta", "vocab_size": 250_002, "max_position_embeddings": 514},
 }
 _TOY_SHAPE = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
 # With so many word pieces, NSURL's pairs come out about as long as the real tokenizers make them.
@@ -76,6 +86,11 @@ class Bench:
             *(
                 Stage(("sharing", f"{runs} at once"), partial(self.share, runs))
                 for runs in ((1, 2) if self.is_rehearsal else (1, 2, 4))
+            ),
+            *(
+                Stage(("large", f"{name}, {length} pieces", way), partial(self.large, name, length, way != "plain"))
+                for name in _LARGE_KINDS
+                for length, way in ((128, "plain"), (512, "plain"), (512, "checkpointing"))
             ),
             with_variable,
             # Compiling takes minutes on a slow host, so it gets the time that is left.
@@ -141,6 +156,19 @@ class Bench:
         compiler = "eager" if self.is_rehearsal else "inductor"  # A rehearsal traces the model, but builds no kernels.
         with on_a_gpu():
             return Race(model, self._values(model, batch_size), pairs, precision, compiler).run(side)
+
+    def large(self, name: str, length: int, checkpointing: bool) -> dict[str, float]:
+        """Batches of 16 pairs that fill `length`, beside the memory that `auto` reckons with."""
+        folder, pairs = self.scratch / name, self._sample(16 * (1 if self.is_rehearsal else 8))
+        if not folder.exists():
+            toy = _TOY_SHAPE | {"num_hidden_layers": 2, "vocab_size": 1000} if self.is_rehearsal else {}
+            write_random_encoder(folder, self._pairs.questions(), 1000, _LARGE_KINDS[name] | _LARGE | toy)
+        values = {"checkpoint": str(folder), "max_length": length, "gradient_checkpointing": checkpointing, "epochs": 2}
+        precision = devices.choose_precision("auto", large_network=True)
+        with on_a_gpu():
+            outcome = Race("transformer", values, pairs.map_text(lambda text: f"{text} " * 99), precision).run(KIT)
+        encoder = next(each for each in ENCODERS if each.name == name)
+        return outcome | {"reckoned_gib": training_bytes(encoder, 16 * length, checkpointing=checkpointing) / 2**30}
 
     def count(self, name: str) -> dict[str, int]:
         """With the model's default settings and the real depth, on all the pairs."""

@@ -61,3 +61,4 @@ def test_the_rehearsal_makes_its_own_checkpoints_and_times_the_kit_beside_the_tr
         timing = stages["timings", "mbert, batch 8", side]()
         assert timing["pairs_a_second"] * timing["ms_a_step"] == pytest.approx(8000)
     assert stages["steps", "minilm"]()["waits"] == 0
+    assert stages["large", "deberta-large, 128 pieces", "plain"]()["reckoned_gib"] > 5
