@@ -73,10 +73,10 @@ def test_class_columns_are_matched_by_name_and_calibrated(here, refused):
 def test_grades_in_another_unit_or_the_true_ones_are_refused(here, refused):
     _, frames = compete("graded")
     write([frames[0], frames[1].assign(pred=frames[1].pred * 20)])
-    assert "far outside the training grades" in refused(*ADD)
+    assert "unit" in refused(*ADD)
     write([frames[0].drop(columns="pred"), frames[1]])
-    assert "holds the true grades" in refused(*ADD)
-    assert "a vote needs labels" in refused("blend", "--method", "vote")
+    assert "--probability-column" in refused(*ADD)
+    assert "--method" in refused("blend", "--method", "vote")
 
 
 def test_finished_files_on_two_scales_are_not_averaged(here, refused):

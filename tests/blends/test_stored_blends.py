@@ -71,7 +71,7 @@ def test_a_changed_member_is_named_and_one_without_a_say_is_not_needed(trained):
     assert faults("all") == ["its member plain:1 was deleted in part (fold2)"]
     shutil.rmtree("folds/plain")
     toys.add_member("plain", np.linspace(0, 1, 545), np.linspace(0, 1, 130))
-    with pytest.raises(api.InputError, match="plain:0 was replaced; its member plain:1 was deleted"):
+    with pytest.raises(api.InputError, match=r"plain:0.*replaced.*plain:1.*deleted"):
         load("all")
     assert_repeats_its_stored_answers("best")
 

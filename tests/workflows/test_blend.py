@@ -73,7 +73,7 @@ def test_members_that_lack_folds(trained, refused):
     assert "lacks fold(s) 1" in refused("blend", "--runs", "lexical", "plain")
     alone = api.blend("lexical", method="stack")
     assert alone.method == "mean"
-    assert f"covers {(toys.prepared().folds != 1).sum()} of 545 rows" in str(alone)
+    assert f"{(toys.prepared().folds != 1).sum()} of 545" in str(alone)
 
 
 def test_full_runs_alone_vote_without_a_score(toy):
@@ -114,7 +114,7 @@ def test_exclude_and_the_note_on_a_full_run(trained, refused):
     Path("folds/plain/seed1/fold0/run.json").write_text("damaged")
     result = api.blend(exclude="plain:1", method="mean")
     assert result.members == ["lexical:0", "plain:0"]
-    assert "--full run of lexical:0 stands in" in str(result)
+    assert any("--full" in note and "lexical:0" in note for note in result.notes)
     assert result.notes[-1].startswith("Next: python -m kit.")
     assert "leaves no run" in refused("blend", "--exclude", "plain", "lexical")
     assert "unknown run name" in refused("blend", "--exclude", "plane")

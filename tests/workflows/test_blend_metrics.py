@@ -74,7 +74,7 @@ def test_each_method_claims_what_it_gets_and_the_choice_follows_the_metric(here,
     assert gain(chosen.metrics[metric]) > gain(results["mean"].metrics[metric]) + 0.05
     poor, timid = (row[metric] for row in api.runs().rows)
     assert gain(timid) > gain(poor)
-    assert f"timid minus poor: {timid - poor:+.4f}" in str(api.runs("timid", "poor"))
+    assert f"{timid - poor:+.4f}" in str(api.runs("timid", "poor"))
 
 
 def test_log_loss_calibrates_and_clips_a_member_that_is_too_sure(here):

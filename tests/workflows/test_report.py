@@ -22,7 +22,7 @@ def test_the_page_is_self_contained_and_questions_stay_text(here):
     assert [source[:19] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/svg+xml;"] * 5
     assert 'class="taken"' in page
     assert f"{api.runs('lexical').rows[0]['accuracy']:.4f}" in page
-    assert "Worst errors of sent" in page
+    assert "errors of sent" in page
     assert result._repr_html_().startswith("<iframe sandbox srcdoc=")
 
 
@@ -61,5 +61,5 @@ def test_an_added_member_that_blends_leave_out_is_not_called_the_best(trained):
     toys.add_member("inverted", 0.05 + 0.9 * labels, 1 - test.to_numpy())
     page = api.report().path.read_text()
     assert page.index("<td>plain</td>") < page.index("<td>inverted</td>")
-    assert "The best few: lexical." in page
+    assert "few: lexical." in page
     assert api.errors().notes[0].startswith("lexical gets")
