@@ -114,7 +114,7 @@ def as_seed(seed: SeedRuns, public_score: float | None = None) -> Seed:
 def fit_methods(prepared: Prepared, seeds: list[Seed], request: BlendRequest) -> MethodComparison:
     metric, labels, pairs = prepared.metric, prepared.train.labels, prepared.train + prepared.test
     is_calibrated = metric.rewards_calibration or request.positive_rate is not None
-    inputs = BlendInputs(seeds, pairs, len(labels), metric, is_calibrated, task=prepared.task)
+    inputs = BlendInputs(seeds, pairs, len(labels), metric, is_calibrated, task=prepared.task, folds=prepared.folds)
     if np.isnan(seeds[0].probabilities).any():
         return _unfitted(prepared, inputs, request)
     methods: dict[str, Fitting] = {name: METHODS[name].fit for name in request.methods(prepared)}

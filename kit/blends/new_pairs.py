@@ -80,7 +80,9 @@ class StoredBlend:
         seeds = [Seed(it.name, it.seed, np.concatenate([it.out_of_fold, by_seed[str(it)]])) for it in self.seeds]
         metric, normalise = self.record.scored_by or prepared.metric, TEXT_STEPS[self.record.text_steps]
         is_calibrated = self.fitted.calibration is not None
-        return BlendInputs(seeds, pairs, len(prepared.train), metric, is_calibrated, normalise, prepared.task)
+        return BlendInputs(
+            seeds, pairs, len(prepared.train), metric, is_calibrated, normalise, prepared.task, prepared.folds
+        )
 
     def _from_text(self, fitted: FittedBlend, pairs: Pairs, by_seed: Mapping[str, np.ndarray]) -> Predicted:
         rows = len(self.prepared.train) + np.arange(len(pairs))

@@ -1,15 +1,19 @@
 """The named sets of features that a stacker reads beside its members. A stored stacker names its own."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
+from kit.core.console import progress
 from kit.core.task import Task
 from kit.data.pairs import Pairs
+from kit.features.matching import match_features, rarities
 from kit.features.similarity import similarities, words_of
 
 _COLUMN = "column:"
 _MOST_DEVIATIONS = 4
+_ROWS_AT_ONCE = 20_000
 
 
 def sides(pairs: Pairs) -> np.ndarray:
@@ -22,11 +26,8 @@ def sides(pairs: Pairs) -> np.ndarray:
     return features
 
 
-_OF_TEXT: dict[str, Callable[[Pairs], np.ndarray]] = {"similarities": similarities, "sides": sides}
-
-
 def sets_for(task: Task) -> list[str]:
-    return ["similarities", *["sides"] * task.ordered, *(_COLUMN + name for name in task.features)]
+    return ["similarities", "matching", *["sides"] * task.ordered, *(_COLUMN + name for name in task.features)]
 
 
 def _of_column(values: np.ndarray, training: np.ndarray) -> np.ndarray:
@@ -53,10 +54,22 @@ class FeatureSets:
         if name.startswith(_COLUMN):
             values = self._pairs.columns[name.removeprefix(_COLUMN)]
             return _of_column(values[rows], values[: self._training_rows])
-        compute = _OF_TEXT[name]
+        compute = {"similarities": similarities, "sides": sides, "matching": self._matching}[name]
         if name not in self._known:
             self._known[name] = np.full((len(self._pairs), compute(self._pairs.take([])).shape[1]), np.nan, np.float32)
         known = self._known[name]
         new = rows[np.isnan(known[rows, 0])]
-        known[new] = compute(self._pairs.take(new.tolist()).map_text(self._normalise))
+        with progress(f"comparing texts ({name})", len(new)) as bar:
+            for start in range(0, len(new), _ROWS_AT_ONCE):
+                part = new[start : start + _ROWS_AT_ONCE]
+                known[part] = compute(self._pairs.take(part.tolist()).map_text(self._normalise))
+                bar.update(len(part))
         return known[rows]
+
+    @cached_property
+    def _rarities(self) -> dict[str, np.ndarray]:
+        """Of the training texts alone, so that a pair's features do not depend on the pairs that come with it."""
+        return rarities(self._pairs.take(range(self._training_rows)).questions(), self._normalise)
+
+    def _matching(self, pairs: Pairs) -> np.ndarray:
+        return match_features(pairs, self._rarities)

@@ -26,7 +26,7 @@ from kit.workspace.runs import Run
 
 PRESETS = ("default", "paper")
 # Settings that were added to a model after its first release.
-_LATER_SETTINGS = ("average", "layer_decay", "pooling", "gradient_checkpointing")
+_LATER_SETTINGS = ("average", "layer_decay", "pooling", "gradient_checkpointing", "matching")
 _SAMPLED_PAIRS = 2000
 
 

@@ -18,6 +18,7 @@ from kit.core.settings import Positive, setting
 from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.data.text.subwords import character_ngrams
+from kit.features.matching import match_features, rarities
 from kit.features.similarity import is_cut, similarities, words_of
 from kit.models.base.contract import Context, Range, Settings
 from kit.models.base.managed import ManagedModel
@@ -38,6 +39,7 @@ class LexicalSettings(Settings):
     augment: str = "transitive"
     inverse_penalty: Positive = setting(5.0, "scikit-learn's C: a larger value fits the training pairs more closely")
     similarity_weight: Positive = setting(0.1, "the weight of the string similarities against the words")
+    matching: bool = setting(False, "also compare rare words, letters and model numbers, as product names need")
 
 
 def _bucket(term: str) -> int:
@@ -106,6 +108,7 @@ def _blocks(pairs: Pairs, ordered: bool, chunk: int = 20_000) -> list[sparse.csr
 class Lexical(ManagedModel):
     shares_test_pass = True
     settings_type = LexicalSettings
+    presets = {"default": {"matching": True}}
     search_space = {
         "inverse_penalty": Range(0.5, 50.0, log=True),
         "similarity_weight": Range(0.03, 1.0, log=True),
@@ -121,7 +124,8 @@ class Lexical(ManagedModel):
         return _ORDERED_BLOCKS if self.task.ordered else _BLOCKS
 
     def _inputs(self, pairs: Pairs) -> tuple[list[sparse.csr_matrix], np.ndarray]:
-        return _blocks(pairs, self.task.ordered), string_features(pairs, self.task.ordered)
+        of_matching = [match_features(pairs, self.learned)] if self.settings.matching else []
+        return _blocks(pairs, self.task.ordered), np.hstack([string_features(pairs, self.task.ordered), *of_matching])
 
     def _matrix(self, blocks: list[sparse.csr_matrix], dense: np.ndarray) -> sparse.csr_matrix:
         from sklearn.preprocessing import normalize
@@ -139,8 +143,9 @@ class Lexical(ManagedModel):
         from sklearn.linear_model import LogisticRegression
 
         self.task = context.task
+        self.learned = rarities(context.questions) if self.settings.matching else {}
         blocks, dense = self._inputs(pairs)
-        self.learned = {"mean": dense.mean(0), "spread": dense.std(0) + 0.01}
+        self.learned |= {"mean": dense.mean(0), "spread": dense.std(0) + 0.01}
         for name, block in zip(self._lengths, blocks, strict=True):
             counts = np.bincount(block.indices, minlength=_BUCKETS)
             columns = np.flatnonzero(counts)

@@ -15,7 +15,9 @@ from kit.data.folds.units import truth_of
 from kit.data.pairs import Pairs
 from kit.data.text.steps import word_text, word_text_for
 from kit.features.graph import PairGraph
+from kit.features.matching import CLOSENESS
 from kit.features.order import PairOrder
+from kit.features.rivals import rivals_labels, standings
 from kit.features.sets import FeatureSets
 from kit.features.siblings import Siblings
 
@@ -54,6 +56,8 @@ class BlendInputs:
     is_calibrated: bool = False
     normalise: Callable[[str], str] = word_text
     task: Task = field(default_factory=Task)
+    # Of the training rows.
+    folds: np.ndarray | int = 0
 
     def __post_init__(self) -> None:
         if self.normalise is word_text:
@@ -104,6 +108,17 @@ class BlendInputs:
         """For each name, what it says of each row's siblings."""
         siblings, scaled = Siblings(self.pairs, self.training_rows), self.task.target.scaled
         return {name: siblings.features(scaled(values)) for name, values in self.members.items()}
+
+    @cached_property
+    def standings(self) -> np.ndarray:
+        """How close each row's texts are, beside those of its rivals."""
+        closeness = self.features.of(["matching"], np.arange(len(self.pairs)))[:, :CLOSENESS]
+        return standings(self.graph.ends, closeness)
+
+    def rivals_labels(self, known: "KnownRows", rows: np.ndarray) -> np.ndarray:
+        labels, folds = np.full(len(self.pairs), np.nan), np.full(len(self.pairs), -1)
+        labels[known.rows], folds[: self.training_rows] = self.task.target.scaled(known.labels), self.folds
+        return rivals_labels(self.graph.ends, folds, labels, rows)
 
 
 @dataclass(frozen=True)

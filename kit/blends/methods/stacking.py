@@ -32,19 +32,24 @@ class GraphUse:
     # This share of the training pairs is shown no neighbour's label, so that they resemble unlinked test pairs.
     cut_off: float = 0.0
     siblings: bool = False
+    rivals: bool = False
 
     def features(self, inputs: BlendInputs, known: KnownRows, rows: np.ndarray) -> np.ndarray:
         labels = np.full(len(inputs.pairs), UNKNOWN)
         labels[known.rows] = known.labels if self.labels else UNKNOWN
         draws = np.random.default_rng(0).random(inputs.training_rows)
-        is_cut_off = np.isin(rows, np.flatnonzero(draws < self.cut_off)) | (not self.labels)
+        is_unlinked = np.isin(rows, np.flatnonzero(draws < self.cut_off))
+        is_cut_off = is_unlinked | (not self.labels)
         parts = [inputs.graph.features(labels, rows[~is_cut_off].tolist())] if not is_cut_off.all() else []
         parts += [inputs.graph.features_without_labels(rows[is_cut_off].tolist())] if is_cut_off.any() else []
         features = np.vstack(parts)[np.argsort(np.argsort(is_cut_off, kind="stable"))]
         if not self.order:
             return features
         around = np.where(is_cut_off[:, None], np.nan, inputs.order.labels_around(labels, rows))
-        return np.hstack([features, inputs.order.structure(rows), around])
+        parts = [features, inputs.order.structure(rows), around]
+        if self.rivals and inputs.task.target.outputs == 1:
+            parts.append(np.where(is_unlinked[:, None], np.nan, inputs.rivals_labels(known, rows)))
+        return np.hstack(parts)
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,8 @@ class Stacker:
         """The regression's features, before they are scaled."""
         names = self.names if self.graph and self.graph.siblings else []
         of_siblings = (inputs.of_siblings[name][rows] for name in names)
-        return np.hstack([inputs.features.of(self.feature_sets, rows), *of_siblings])
+        of_rivals = [inputs.standings[rows]] if self.graph and self.graph.rivals else []
+        return np.hstack([inputs.features.of(self.feature_sets, rows), *of_siblings, *of_rivals])
 
     def linear_inputs(self, inputs: BlendInputs, rows: np.ndarray) -> np.ndarray:
         centre, spread = (np.array(values, np.float32) for values in (self.centre, self.spread))
@@ -162,4 +168,4 @@ def stack_with_graph(
     if labels := labels and inputs.task.is_paraphrase:
         pairs = inputs.pairs.take(known.rows.tolist()).map_text(inputs.normalise)
         labels = is_transitive(replace(pairs, labels=known.labels))
-    return stack(inputs, known, GraphUse(labels=labels, cut_off=cut_off, siblings=siblings))
+    return stack(inputs, known, GraphUse(labels=labels, cut_off=cut_off, siblings=siblings, rivals=True))
