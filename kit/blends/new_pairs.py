@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -104,7 +104,10 @@ class StoredBlend:
         if len(inputs.pairs) < (1 + _GROWTH_TO_REFIT) * own_rows:
             return self.fitted
         log.info("the new pairs change the pair graph, so its stacker is fitted again")
-        return FittedBlend.of(stacker.refitted(inputs, self._known, links.shortfall), inputs, self.record.positive_rate)
+        fit = stacker.refitted(inputs, self._known, links.shortfall)
+        if not inputs.metric.can_score:  # Without the user's own function, the stored cuts stay.
+            return replace(self.fitted, combiner=fit.combiner)
+        return FittedBlend.of(fit, inputs, self.record.positive_rate)
 
 
 def _rows_in_the_graph(prepared: Prepared, pairs: Pairs) -> np.ndarray:

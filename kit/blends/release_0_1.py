@@ -5,6 +5,7 @@ They are fitted again as they were then, and accepted if that repeats their stor
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from kit.workspace.predictions import read_probabilities
 from kit.workspace.prepared import Prepared
 
 _TOLERANCE = 1e-4
+_stack = partial(stacking.stack, sets=["similarities"])
 
 
 def restore(workspace: Workspace, prepared: Prepared, name: str, record: blends.BlendRecord) -> StoredBlend:
@@ -39,7 +41,7 @@ def restore(workspace: Workspace, prepared: Prepared, name: str, record: blends.
         inputs = BlendInputs([as_seed(seed) for seed in then], pairs, len(labels), normalise=fold_text)
         fitted = FittedBlend(_combiner(record, prepared, inputs, known), None, record.decision)
         if np.abs(fitted.predict(inputs, known, np.arange(len(labels), len(pairs)))[0] - stored).max() <= _TOLERANCE:
-            text_only = replace(fitted, combiner=stacking.stack(inputs, known).combiner) if record.graph_used else None
+            text_only = replace(fitted, combiner=_stack(inputs, known).combiner) if record.graph_used else None
             return StoredBlend(prepared, record, then, fitted, text_only)
     faults = blends.member_faults(workspace, record, needed)
     faults += [f"its member {seed} lacks fold(s)" for seed in seeds if seed.missing and record.rows == len(labels)]
@@ -64,4 +66,4 @@ def _combiner(record: blends.BlendRecord, prepared: Prepared, inputs: BlendInput
     links = prepared.links
     cut_off = 1 - links.test / links.held_out if links.test < links.held_out else 0.0
     graph = stacking.GraphUse(order=False, cut_off=cut_off) if record.method == "graph" else None
-    return stacking.stack(inputs, known, graph).combiner
+    return _stack(inputs, known, graph).combiner

@@ -18,7 +18,7 @@ from kit.features.similarity import words_of
 
 _BUCKET_BITS = 20
 _TEXTS_AT_ONCE = 4000
-_MOST_COUNTED_TEXTS = 40_000
+_MOST_COUNTED_TEXTS = 20_000
 # A term in so few texts is as rare as a new one, so the training pairs' own terms weigh what those of new pairs will.
 _RAREST = 2
 _HEAD_WORDS, _MOST_CODES = 12, 8
@@ -61,6 +61,7 @@ _TERMS: tuple[Callable[[Sequence[str]], sparse.csr_matrix], ...] = (
 )
 # So many of the first features rise with the chance of a match.
 CLOSENESS = len(_TERMS) + 1
+WIDTH = CLOSENESS + 12
 
 
 def _cut(text: str) -> str:
@@ -95,22 +96,30 @@ def rarities(texts: Sequence[str], normalise: Callable[[str], str] = str) -> dic
     return {"common_terms": common, "term_counts": counts.ravel()[common], "counted_texts": np.array([len(sample)])}
 
 
-def match_features(pairs: Pairs, counted: Mapping[str, np.ndarray]) -> np.ndarray:
-    """A TF-IDF cosine for each kind of term, by the `rarities`; one overall closeness; and the codes' matches."""
+def _squared_weights(counted: Mapping[str, np.ndarray]) -> np.ndarray:
     counts = np.full((len(_TERMS), 1 << _BUCKET_BITS), _RAREST, np.float32)
     counts.ravel()[counted["common_terms"]] = counted["term_counts"]
-    squared_weights = np.square(np.log((int(counted["counted_texts"][0]) + _RAREST) / counts) + 1)
-    parts = [_features(part.map_text(_cut), squared_weights) for part in pairs.in_parts(_TEXTS_AT_ONCE // 2)]
-    return np.vstack([np.empty((0, CLOSENESS + 12)), *parts], dtype=np.float32)
+    return np.square(np.log((int(counted["counted_texts"][0]) + _RAREST) / counts) + 1)
+
+
+def match_features(pairs: Pairs, *counted: Mapping[str, np.ndarray]) -> np.ndarray:
+    """For each of some `rarities`, a row per pair: a TF-IDF cosine by each kind of term, one closeness, and the codes.
+
+    Score no pair by rarities that count its own fold: they show how many partners a text has, as the graph does.
+    """
+    weights = np.stack(list(map(_squared_weights, counted)), axis=-1)
+    parts = [_features(part.map_text(_cut), weights) for part in pairs.in_parts(_TEXTS_AT_ONCE // 2)]
+    return np.concatenate([np.empty((len(counted), 0, WIDTH)), *parts], axis=1, dtype=np.float32)
 
 
 def _features(pairs: Pairs, squared_weights: np.ndarray) -> np.ndarray:
-    (texts, ends), cosines = pairs.numbered(), []
-    for terms, weights in zip(_TERMS, squared_weights, strict=True):
+    (texts, ends), features = pairs.numbered(), np.empty((squared_weights.shape[-1], len(pairs), WIDTH), np.float32)
+    for kind, (terms, weights) in enumerate(zip(_TERMS, squared_weights, strict=True)):
         held = terms(texts)
         lengths = np.sqrt(held @ weights).clip(min=1e-9)
-        cosines.append(held[ends[:, 0]].multiply(held[ends[:, 1]]) @ weights / lengths[ends].prod(1))
+        features[..., kind] = (held[ends[:, 0]].multiply(held[ends[:, 1]]) @ weights / lengths[ends].prod(1)).T
     both_ways = zip(pairs.first, pairs.second, strict=True)
     codes = np.sort([(_codes_found(first, second), _codes_found(second, first)) for first, second in both_ways], axis=1)
-    blend = np.mean(cosines, axis=0) + codes[:, :, 0].mean(1) / 9
-    return np.column_stack([*cosines, blend, codes.reshape(len(pairs), -1)])
+    features[..., len(_TERMS)] = features[..., : len(_TERMS)].mean(-1) + codes[:, :, 0].mean(1) / 9
+    features[..., CLOSENESS:] = codes.reshape(len(pairs), -1)
+    return features

@@ -1,14 +1,14 @@
 """The named sets of features that a stacker reads beside its members. A stored stacker names its own."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
 from kit.core.console import progress
 from kit.core.task import Task
 from kit.data.pairs import Pairs
-from kit.features.matching import match_features, rarities
+from kit.features import matching
 from kit.features.similarity import similarities, words_of
 
 _COLUMN = "column:"
@@ -43,9 +43,15 @@ def _of_column(values: np.ndarray, training: np.ndarray) -> np.ndarray:
 class FeatureSets:
     """The training pairs come first in `pairs`. A row's features of text are worked out once, when first wanted."""
 
-    def __init__(self, pairs: Pairs, training_rows: int, normalise: Callable[[str], str]) -> None:
+    def __init__(
+        self, pairs: Pairs, training_rows: int, normalise: Callable[[str], str], folds: np.ndarray | int = 0
+    ) -> None:
         self._pairs, self._training_rows, self._normalise = pairs, training_rows, normalise
+        # The pairs to predict are in the fold -1.
+        self.folds = np.full(len(pairs), -1)
+        self.folds[:training_rows] = folds
         self._known: dict[str, np.ndarray] = {}
+        self._rarities = cache(self._rarities_without)
 
     def of(self, names: Sequence[str], rows: np.ndarray) -> np.ndarray:
         return np.hstack([self._of(name, rows) for name in names], dtype=np.float32)
@@ -54,22 +60,21 @@ class FeatureSets:
         if name.startswith(_COLUMN):
             values = self._pairs.columns[name.removeprefix(_COLUMN)]
             return _of_column(values[rows], values[: self._training_rows])
-        compute = {"similarities": similarities, "sides": sides, "matching": self._matching}[name]
+        compute = {"similarities": similarities, "sides": sides}.get(name)
         if name not in self._known:
-            self._known[name] = np.full((len(self._pairs), compute(self._pairs.take([])).shape[1]), np.nan, np.float32)
+            width = compute(self._pairs.take([])).shape[1] if compute else matching.WIDTH
+            self._known[name] = np.full((len(self._pairs), width), np.nan, np.float32)
         known = self._known[name]
         new = rows[np.isnan(known[rows, 0])]
         with progress(f"comparing texts ({name})", len(new)) as bar:
-            for start in range(0, len(new), _ROWS_AT_ONCE):
-                part = new[start : start + _ROWS_AT_ONCE]
-                known[part] = compute(self._pairs.take(part.tolist()).map_text(self._normalise))
-                bar.update(len(part))
+            for fold in np.unique(self.folds[new]):
+                own = new[self.folds[new] == fold]
+                for part in np.split(own, range(_ROWS_AT_ONCE, len(own), _ROWS_AT_ONCE)):
+                    pairs = self._pairs.take(part.tolist()).map_text(self._normalise)
+                    known[part] = compute(pairs) if compute else matching.match_features(pairs, self._rarities(fold))[0]
+                    bar.update(len(part))
         return known[rows]
 
-    @cached_property
-    def _rarities(self) -> dict[str, np.ndarray]:
-        """Of the training texts alone, so that a pair's features do not depend on the pairs that come with it."""
-        return rarities(self._pairs.take(range(self._training_rows)).questions(), self._normalise)
-
-    def _matching(self, pairs: Pairs) -> np.ndarray:
-        return match_features(pairs, self._rarities)
+    def _rarities_without(self, fold: int) -> dict[str, np.ndarray]:
+        others = np.flatnonzero(self.folds[: self._training_rows] != fold)
+        return matching.rarities(self._pairs.take(others.tolist()).questions(), self._normalise)

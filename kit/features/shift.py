@@ -35,19 +35,18 @@ class GraphShift:
         ends = graph.ends[chosen]
         degrees = (graph.as_first + graph.as_second)[ends]
         counts = [graph.as_first[ends], graph.as_second[ends], np.sort(degrees), order.places[chosen]]
-        features, scores = np.column_stack([*counts, order.places[chosen].sum(1)]), np.zeros(len(chosen))
-        # The pairs of one busy question stay together, or the trees would know them by its degree.
-        # One that most pairs have would leave no other half.
-        busiest = np.where(degrees > len(graph.ends) / 2, 0, degrees).argmax(1)
-        half = random.integers(2, size=len(graph.texts))[ends[np.arange(len(ends)), busiest]] == 1
-        if any(len(np.unique(is_new[seen])) < 2 for seen in (half, ~half)):
+        features, aucs = np.column_stack([*counts, order.places[chosen].sum(1)]), []
+        # The pairs of one busy question are alike. They stay in one half, and count once towards the chance.
+        busiest = ends[np.arange(len(ends)), degrees.argmax(1)]
+        half = random.integers(2, size=len(graph.texts))[busiest] == 1
+        if any(len(np.unique(is_new[part])) < 2 for part in (half, ~half)):
             return None
         for seen in (half, ~half):
             forest = RandomForestClassifier(20, min_samples_leaf=20, max_leaf_nodes=32, random_state=0)
             shares = forest.fit(features[seen], is_new[seen]).predict_proba(features[~seen])[:, 1]
-            scores[~seen] = shares / is_new[seen].mean()
-        limit = max(_HARMLESS_AUC, 0.5 + _STANDARD_ERRORS * chance_error_of_auc(is_new))
-        return cls(auc(is_new, scores), limit)
+            aucs.append(auc(is_new[~seen], shares))
+        chance = chance_error_of_auc(np.unique(2 * busiest + is_new) % 2)
+        return cls(float(np.mean(aucs)), max(_HARMLESS_AUC, 0.5 + _STANDARD_ERRORS * chance))
 
     @property
     def is_unlike(self) -> bool:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import product, repeat
 from math import log1p
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from safetensors.numpy import load_file, save
@@ -123,9 +123,12 @@ class Lexical(ManagedModel):
     def _lengths(self) -> dict[str, float]:
         return _ORDERED_BLOCKS if self.task.ordered else _BLOCKS
 
-    def _inputs(self, pairs: Pairs) -> tuple[list[sparse.csr_matrix], np.ndarray]:
-        of_matching = [match_features(pairs, self.learned)] if self.settings.matching else []
-        return _blocks(pairs, self.task.ordered), np.hstack([string_features(pairs, self.task.ordered), *of_matching])
+    def _inputs(self, pairs: Pairs, models: Sequence[Self]) -> tuple[list[sparse.csr_matrix], list[np.ndarray]]:
+        """The terms, and for each model the similarities."""
+        blocks, strings = _blocks(pairs, self.task.ordered), string_features(pairs, self.task.ordered)
+        if not self.settings.matching:
+            return blocks, [strings] * len(models)
+        return blocks, [np.hstack([strings, own]) for own in match_features(pairs, *(it.learned for it in models))]
 
     def _matrix(self, blocks: list[sparse.csr_matrix], dense: np.ndarray) -> sparse.csr_matrix:
         from sklearn.preprocessing import normalize
@@ -143,8 +146,8 @@ class Lexical(ManagedModel):
         from sklearn.linear_model import LogisticRegression
 
         self.task = context.task
-        self.learned = rarities(context.questions) if self.settings.matching else {}
-        blocks, dense = self._inputs(pairs)
+        self.learned = rarities(pairs.questions()) if self.settings.matching else {}
+        blocks, (dense,) = self._inputs(pairs, [self])
         self.learned |= {"mean": dense.mean(0), "spread": dense.std(0) + 0.01}
         for name, block in zip(self._lengths, blocks, strict=True):
             counts = np.bincount(block.indices, minlength=_BUCKETS)
@@ -169,8 +172,11 @@ class Lexical(ManagedModel):
         """Finding the terms is most of the work, and they are the same for every fold and seed."""
         if not len(pairs):
             return [model._no_predictions() for model in models]
-        inputs = models[0]._inputs(pairs)
-        return [apply_regression(model.learned, model._matrix(*inputs), model.task.target) for model in models]
+        blocks, of_models = models[0]._inputs(pairs, models)
+        return [
+            apply_regression(model.learned, model._matrix(blocks, dense), model.task.target)
+            for model, dense in zip(models, of_models, strict=True)
+        ]
 
     def save(self, folder: Path) -> None:
         write_bytes(folder / "lexical.safetensors", save(self.learned))

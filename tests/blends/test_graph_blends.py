@@ -99,3 +99,31 @@ def test_on_grouped_folds_the_graph_learns_from_order_and_reads_no_neighbours_la
     assert (toys.prepared().split, result.method, result.metrics["accuracy"]) == ("grouped", "graph", 1)
     assert toys.column(result.path, "Prediction").tolist() == [row[2] for row in rows[480:]]
     assert not load_blend(Workspace(here), toys.prepared(), result.name).fitted.combiner.graph.labels
+
+
+def candidates(queries, seed):
+    """Each query has four candidates, and the right one shares the most words with it. How many that is varies."""
+    chance, rows = random.Random(seed), []
+    for _ in range(queries):
+        words, most = [f"w{chance.randrange(10**6):x}" for _ in range(20)], chance.randint(3, 8)
+        for place, shared in enumerate([most, most - 1, most - 1, most - 2]):
+            other = [*chance.sample(words[:8], shared), *chance.sample(words[8:], 8 - shared)]
+            rows.append((" ".join(words[:8]), " ".join(other), int(place == 0)))
+    return rows
+
+
+@pytest.mark.parametrize("kept", ["all", "a sample", "three rows"])
+def test_rivals_are_used_only_for_pairs_that_come_with_theirs(here, kept):
+    rows, hidden = candidates(150, 0), candidates(150, 1)
+    shown = {"all": hidden, "a sample": random.Random(0).sample(hidden, 200), "three rows": hidden[:3]}[kept]
+    toys.write_competition(here / "data", rows, shown)
+    api.prepare(folds=2, order="ordered", split="grouped")
+    api.train("lexical")
+    result = api.blend()
+    assert (result.metrics["accuracy"] > 0.95) == (kept == "all")
+    if kept != "three rows":
+        truth = (toys.column(result.path, "Prediction") == [row[2] for row in shown]).mean()
+        assert result.metrics["accuracy"] - truth < 0.06
+    if kept != "a sample":
+        file = toys.write_csv("hidden.csv", ["question1", "question2", "label"], candidates(100, 2))
+        assert api.predict(file, blend=result.name).rows[0]["accuracy"] > 0.95

@@ -42,7 +42,7 @@ def test_a_text_that_has_its_match_is_seen_to_be_taken():
 def test_a_model_number_counts_however_it_is_spaced():
     offers = ["sony ps lx350 h deck", "sony turntable pslx250h", "bose speaker am53bk"]
     counted = rarities([f"sony turntable {number}" for number in range(50)])
-    closeness = match_features(Pairs(["sony turntable pslx350h"] * 3, offers), counted)[:, CLOSENESS - 1]
+    closeness = match_features(Pairs(["sony turntable pslx350h"] * 3, offers), counted)[0, :, CLOSENESS - 1]
     assert closeness.argsort().tolist() == [2, 1, 0]
 
 
@@ -50,6 +50,6 @@ def test_a_model_number_counts_however_it_is_spaced():
 def test_matching_is_symmetric_and_depends_on_the_pair_alone(rows):
     first, second = map(list, zip(*rows, strict=True))
     counted = rarities(first * 3)
-    together = match_features(Pairs(first, second), counted)
+    together = match_features(Pairs(first, second), rarities([]), counted)[1]
     assert np.isfinite(together).all()
-    assert together[-1] == pytest.approx(match_features(Pairs(second[-1:], first[-1:]), counted)[0], abs=1e-5)
+    assert together[-1] == pytest.approx(match_features(Pairs(second[-1:], first[-1:]), counted)[0, 0], abs=1e-5)

@@ -93,7 +93,7 @@ class BlendInputs:
 
     @cached_property
     def features(self) -> FeatureSets:
-        return FeatureSets(self.pairs, self.training_rows, self.normalise)
+        return FeatureSets(self.pairs, self.training_rows, self.normalise, self.folds)
 
     @cached_property
     def graph(self) -> PairGraph:
@@ -116,9 +116,9 @@ class BlendInputs:
         return standings(self.graph.ends, closeness)
 
     def rivals_labels(self, known: "KnownRows", rows: np.ndarray) -> np.ndarray:
-        labels, folds = np.full(len(self.pairs), np.nan), np.full(len(self.pairs), -1)
-        labels[known.rows], folds[: self.training_rows] = self.task.target.scaled(known.labels), self.folds
-        return rivals_labels(self.graph.ends, folds, labels, rows)
+        labels = np.full(len(self.pairs), np.nan)
+        labels[known.rows] = self.task.target.scaled(known.labels)
+        return rivals_labels(self.graph.ends, self.features.folds, labels, rows)
 
 
 @dataclass(frozen=True)

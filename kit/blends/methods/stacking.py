@@ -156,9 +156,12 @@ def _fit_and_tune(stacker: Stacker, inputs: BlendInputs, known: KnownRows) -> Fi
     return FittedCombiner(_fit(stacker, inputs, fitting, of_graph), fitting, tuning_scores)
 
 
-def stack(inputs: BlendInputs, known: KnownRows, graph: GraphUse | None = None) -> FittedCombiner:
+def stack(
+    inputs: BlendInputs, known: KnownRows, graph: GraphUse | None = None, sets: list[str] | None = None
+) -> FittedCombiner:
     """Without a `graph`, on text alone."""
-    return _fit_and_tune(Stacker(stacked_names(inputs), graph, feature_sets=sets_for(inputs.task)), inputs, known)
+    stacker = Stacker(stacked_names(inputs), graph, feature_sets=sets or sets_for(inputs.task))
+    return _fit_and_tune(stacker, inputs, known)
 
 
 def stack_with_graph(
