@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from kit.core.console import log, some
 from kit.core.failures import InputError
@@ -30,6 +31,12 @@ _TWO_IN_ONE = re.compile(r"\n|\t|\[SEP\]|</s>|\|\|\|")
 Sides = tuple[list[str], list[str]]
 
 
+class Reading(NamedTuple):
+    first: list[str]
+    second: list[str]
+    context: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class ColumnRoles:
     """`taken` are titles that the user or the sample submission gave another role, and `groups` the group column."""
@@ -42,6 +49,7 @@ class ColumnRoles:
     hints: LabelHints
     taken: Sequence[str]
     groups: Sequence[str]
+    contexts: Sequence[str] | None  # the user's
 
     def completed(self) -> ReadOptions:
         """The options, with the texts if the files prove them."""
@@ -71,16 +79,21 @@ class ColumnRoles:
     def _is_pair_id(self, name: str) -> bool:
         return header_key(name) in map(header_key, columns.ID.names)
 
-    def _reading(self, sides: Sides, found: Sequence[Lookup]) -> Answer:
+    def _answer(self, sides: Reading, found: Sequence[Lookup]) -> Answer:
         used = [lookup for lookup in found if lookup.key in (*sides[0], *sides[1])]
         flags: dict[str, object] = {"first_column": sides[0], "second_column": sides[1]}
         meaning = f"the texts are {' + '.join(sides[0])} and {' + '.join(sides[1])}" + ", looked up" * bool(used)
+        if sides.context and self.contexts is None:
+            meaning += f", with {' and '.join(sides.context)} as context"
+            flags["context_column"] = list(dict.fromkeys([*self._titled(CONTEXT_TITLES), *sides.context]))
         return Answer(meaning, flags | ({"lookup": [*self.lookups.given, *used]} if used else {}))
 
     def _refuse_keys(self, sides: Sides) -> None:
         names = [name for side in sides for name in side if name in self.train.cells and name not in self.lookups.keys]
         if found := self._keys_among(names):
-            raise Question(f"{self.files.train}: {_keys_said(found)}, and not texts", self._reading(sides, found))
+            raise Question(
+                f"{self.files.train}: {_keys_said(found)}, and not texts", self._answer(Reading(*sides), found)
+            )
         if ids := [name for name in names if is_id_title(name) and not has_prose(self.train.cells[name])]:
             raise InputError(
                 f"{self.files.train}: {ids[0]!r} holds keys, and not texts. Name the table that has their texts with "
@@ -90,6 +103,8 @@ class ColumnRoles:
     def _texts(self, named: Sides) -> Sides:
         taken = set(map(header_key, [*self.taken, *self.options.names_for("label"), *self.options.names_for("id")]))
         both = [name for name in self.train.cells if name in self.test.cells and header_key(name) not in taken]
+        usual = self._titled(columns.LABEL.names)
+        both = [name for name in both if not (name in usual and self.train.distinct(name) <= 10)]
         texts = [name for name in both if self.train.is_text(name) and self.test.is_text(name)]
         rest = [name for name in both if name not in texts and not self._is_pair_id(name)]
         ids = [name for name in rest if is_id_title(name) or name in self.lookups.keys]
@@ -107,10 +122,10 @@ class ColumnRoles:
             raise InputError(self._too_few(texts))
         readings = self._readings(texts, named, keys)
         if len(texts) == 2 and not found:
-            return readings[0] if any(named) else ([texts[0]], [texts[1]])
+            return readings[0][:2] if any(named) else ([texts[0]], [texts[1]])
         self._refuse_options(texts)
         text = f"{self.files.train}: any of {some(texts, 10)} may be the two texts (--first-column, --second-column)"
-        answers = [self._reading(sides, found) for sides in readings[:_MOST_READINGS]]
+        answers = [self._answer(sides, found) for sides in readings[:_MOST_READINGS]]
         raise Question(f"{self.files.train}: {_keys_said(found)}" if found else text, *answers)
 
     def _too_few(self, texts: Sequence[str]) -> str:
@@ -140,27 +155,31 @@ class ColumnRoles:
                 "--metric map. Or name two texts with --first-column and --second-column"
             )
 
-    def _readings(self, texts: Sequence[str], named: Sides, keys: set[str]) -> list[Sides]:
+    def _readings(self, texts: Sequence[str], named: Sides, keys: set[str]) -> list[Reading]:
         """The likely pairs, the likeliest first."""
-        if any(named):
-            others = [name for name in texts if name not in (*named[0], *named[1])]
-            return [(named[0] or [name], named[1] or [name]) for name in others]
         marked: dict[str, dict[bool, str]] = defaultdict(dict)
         for name in texts:
             for mark in _SIDE_MARK.finditer(lower := name.casefold()):
                 marked[f"{lower[: mark.start()]}*{lower[mark.end() :]}"][bool(mark[1] or mark[2])] = name
         twins = [([sides[True]], [sides[False]]) for sides in marked.values() if len(sides) == 2]
         single = [name for name in texts if not any(name in first + second for first, second in twins)]
-        readings: list[Sides] = []
+        if any(named) and (not twins or self.options.first_column or self.options.second_column):
+            others = [name for name in texts if name not in (*named[0], *named[1])]
+            return [Reading(named[0] or [name], named[1] or [name]) for name in others]
+        readings = []
         if len(single) > 1:
             query = min(single, key=lambda name: (not _QUERY.search(name.casefold()), name in keys))
             rest = sorted((name for name in single if name != query), key=lambda name: name in keys)
+            rest = [name for name in rest if self.train.distinct(name) > 10] or rest
             main = max(rest, key=lambda name: (name not in keys, self.train.distinct(name)))
-            readings = [([query], rest), ([query], [main])][: len(rest)]
-        if len(twins) > 1 and not readings:
-            return [([first[0] for first, _ in twins], [second[0] for _, second in twins]), *twins]
+            readings = [Reading([query], rest), Reading([query], [main])][: len(rest)]
+        if len(twins) == 1:
+            return [Reading(*twins[0], [name for name in single if name not in keys]), *readings]
         # Several numbered pairs beside two other texts are examples, or the like.
-        return twins + readings if len(twins) == 1 else readings
+        if readings:
+            return readings
+        joined = Reading([first[0] for first, _ in twins], [second[0] for _, second in twins])
+        return [joined, Reading(*max(twins, key=lambda twin: self.train.distinct(twin[0][0])))]
 
     def _ask_for_label(self, options: ReadOptions, texts: Sequence[str]) -> None:
         if options.label_column:
@@ -215,7 +234,7 @@ class ColumnRoles:
         if len(texts) < 2 or not labels:
             return self.options
         first, second = given["first"] or texts[:1], given["second"] or texts[1:]
-        meaning, flags = self._reading((first, second), ())
+        meaning, flags = self._answer(Reading(first, second), ())
         answers = (Answer(f"{meaning}, and the label is {at[0]}", {**flags, "label_column": at}) for at in labels)
         raise Question(f"{self.files.train} has no header, so its columns go by their positions", *answers)
 

@@ -354,7 +354,7 @@ def _are_grades(
         return False, "the labels are three whole numbers, and the sample submission holds such labels"
     kept = {"unlabelled": "-1"} if lacks_minus_one and not options.unlabelled else {}
     graded = [Answer("they are grades, and a prediction may be a fraction", {"target": Graded.kind, **kept})]
-    if not hints.metric_kinds and len(numbers) <= 10:
+    if not hints.metric_kinds and len(numbers) <= 10 and (is_shown or is_named_as_grade):
         kappa = Answer("they are grades, scored by quadratic kappa", {"metric": "kappa", **kept})
         graded.insert(not is_shown, kappa)
     classes = [Answer("they are classes", {"target": Classes.kind})]

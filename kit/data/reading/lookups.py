@@ -3,14 +3,15 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kit.core.console import some
 from kit.core.failures import InputError
-from kit.data.tables import Column, ReadOptions, TableSource, as_table, as_tables, columns, read_table
+from kit.data.reading.survey import Survey
+from kit.data.tables import Column, ReadOptions, Table, TableSource, as_table, as_tables, columns, read_table
 from kit.data.tables.columns import header_key, is_id_title, is_index_title
 
 _MOST_COLUMNS = 200
@@ -47,6 +48,17 @@ def plain_key(cell: str) -> str:
     """A column that passed through floats spells 12 as 12.0."""
     key = cell.strip()
     return re.sub(r"^(\d+)\.0+$", r"\1", key) if key.endswith("0") and "." in key else key
+
+
+def _read(lookup: Lookup, options: ReadOptions) -> Table:
+    """In a table without a header, the keys come first."""
+    wanted = [Column("id", (lookup.key, "id"), flagged=False)]
+    try:
+        return read_table(lookup.source, wanted, options, spare=_MOST_COLUMNS)
+    except InputError:
+        if Survey.of(lookup.source, options).has_header:
+            raise
+    return read_table(lookup.source, wanted, replace(options, id_column="1"), spare=_MOST_COLUMNS)
 
 
 @dataclass
@@ -87,12 +99,11 @@ class Lookups:
     def _catalogues(self) -> list[Catalogue]:
         found: dict[tuple[str, frozenset[str]], Catalogue] = {}
         for lookup in dict.fromkeys(self.given):
-            key = Column("key", (lookup.key, "id"), flagged=False)
-            table = read_table(lookup.source, (key,), ReadOptions(encoding=self.encoding), spare=_MOST_COLUMNS)
+            table = _read(lookup, ReadOptions(encoding=self.encoding))
             cells = {title: cells for title, cells in table.spare_columns() if not is_index_title(title)}
             empty = Catalogue(lookup.key, {title: [] for title in cells})
             catalogue, own = found.setdefault((lookup.key, frozenset(cells)), empty), dict[str, int]()
-            for row, value in enumerate(map(plain_key, table["key"])):
+            for row, value in enumerate(map(plain_key, table["id"])):
                 if own.setdefault(value, row) != row:
                     fault = f"the key {value!r} is also on {table.place(own[value])}"
                     raise table.error(row, f"{fault}; a table for --lookup needs one row for each key")

@@ -28,7 +28,7 @@ def neighbouring_tables(files: CompetitionFiles, options: ReadOptions, texts: se
     for path in [path for path in paths if re.fullmatch(rf"[^.]+(?=\.){TABLE_SUFFIXES}", path.name)][:_MOST_TABLES]:
         with suppress(InputError):
             table = Survey.of(path, ReadOptions(encoding=options.encoding))
-            if table.has_header and not texts <= table.cells.keys() and any(map(table.is_text, table.cells)):
+            if not texts <= table.cells.keys() and any(map(table.is_text, table.cells)):
                 found[path] = table
     return found
 
@@ -38,7 +38,7 @@ def _holders(name: str, values: set[str], tables: Mapping[Path, Survey]) -> Iter
     alike: dict[frozenset[str], dict[Path, set[str]]] = {}
     for path, table in tables.items():
         by_key = {header_key(title): cells for title, cells in table.cells.items()}
-        cells = by_key.get(header_key(name)) or by_key.get("id", [])
+        cells = by_key.get(header_key(name)) or by_key.get("id" if table.has_header else "1", [])
         if len(keys := set(map(plain_key, cells))) == len(cells) and keys & values:
             alike.setdefault(frozenset(by_key), {})[path] = keys
     for family in alike.values():

@@ -68,8 +68,9 @@ def _check_keys(table: Table, parts: Sequence[Part], cells: dict[str, list[str]]
         log.warning(f"{fault}. Such rows were left out")
         table.bad_rows += count
         table.parts = [(sum(found[:start]), unit) for start, unit in table.parts]
-        for values in (table.lines, *table.cells.values()):
-            values[:] = compress(values, found)  # type: ignore[assignment]
+        table.lines = list(compress(table.lines, found))
+        for values in table.cells.values():
+            values[:] = compress(values, found)
 
 
 def _joined(side: Sequence[Part], cells: dict[str, list[str]]) -> list[str]:

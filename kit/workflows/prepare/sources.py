@@ -137,7 +137,7 @@ class Reader:
             options = replace(options, **_texts_of(earlier.reading))
         given = tuple(choices.lookup)
         if _texts_of(options) == _texts_of(earlier.reading):
-            given = remembered_lookups(home, earlier, given, files.train).given
+            given = tuple(remembered_lookups(home, earlier, given, files.train).given)
         lookups = self._lookups(given, options.encoding)
         # Under --force, other files owe nothing to the workspace's earlier task.
         before = earlier if is_known or not choices.force else Manifest()
@@ -152,7 +152,7 @@ class Reader:
                 raise fault or error from None
             named = [title for title in (*further.texts, *further.numbers) if title not in (*CONTEXT_TITLES, *groups)]
             taken = [*named, *(choices.context or ()), *([sample.id_title, *sample.value_titles] if sample else ())]
-            return ColumnRoles(files, *surveys, options, lookups, hints, taken, groups).completed()
+            return ColumnRoles(files, *surveys, options, lookups, hints, taken, groups, choices.context).completed()
 
         try:
             train = read_training_file(files.train, options, hints, further, lookups)
@@ -161,8 +161,8 @@ class Reader:
                 raise
             train = read_training_file(files.train, options, hints, further, lookups)
         about_test = replace(options.for_any_table(), **_texts_of(options), id_column=options.id_column)
-        about_ids = (sample.id_title, tuple(sample.ids)) if sample else (None, ())
-        test = self._read_test_file(files.test, about_test, *about_ids, further, lookups)
+        id_title, ids = (sample.id_title, tuple(sample.ids)) if sample else (None, ())
+        test = self._read_test_file(files.test, about_test, id_title, ids, further, lookups)
         if not is_settled and _is_in_doubt(train, test):
             completed(options)
         any_script = choices.any_script or before.any_script

@@ -38,6 +38,12 @@ def test_keys_are_no_texts_and_the_question_offers_their_tables(data, cli, refus
         assert toys.prepared().hashes == prepared.hashes
 
 
+def test_tables_without_a_header_have_their_keys_first(data, cli, refused):
+    RIGHT.to_csv("data/tableB.csv", index=False, header=False)
+    assert cli("prepare", *toys.offered(refused("prepare"))[0]).status == 0
+    assert (toys.prepared().train.first, toys.prepared().train.second) == (FIRST, list(RIGHT.name))
+
+
 def test_predict_builds_the_texts_as_prepare_did(data, here):
     api.prepare(folds=2, lookup=LOOKUP)
     api.train("lexical")

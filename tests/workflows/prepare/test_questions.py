@@ -86,6 +86,11 @@ OPEN = {
         {},
         (["a"], ["b"], Classes(("c", "e", "n"))),
     ),
+    "two choices for a premise": (
+        {"premise": "query", "choice1": "a", "choice2": "b", "label": [0, 1]},
+        {"hidden": ["label"]},
+        (["a"], ["b"], Binary()),
+    ),
     "a search engine's score": (
         {"query": "query", "passage": "b", "score": "noise", "is_selected": [0, 1, 0]},
         {"hidden": ["is_selected"]},
