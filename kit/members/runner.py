@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from math import inf
-from typing import Any, Self
+from typing import Self
 
 import psutil
 
@@ -13,6 +13,7 @@ from kit.core.console import log
 from kit.core.failures import OutOfMemory
 from kit.members.fold_loop import FoldLoop, TrainOptions
 from kit.members.recipes import ModelRequest
+from kit.models.base.managed import ManagedModel
 from kit.training import pool
 from kit.training.pool import Job, Worker
 from kit.training.runtime import CaptureFailed, Runtime
@@ -37,7 +38,7 @@ def runs_per_gpu(gpus: Sequence[str]) -> int:
     return max(1, min(_MOST_RUNS_PER_GPU, by_host, devices.free_gpu_memory() // _GPU_BYTES_PER_RUN))
 
 
-def with_capture_decided(runtime: Runtime, model: Any) -> Runtime:
+def with_capture_decided(runtime: Runtime, model: ManagedModel) -> Runtime:
     is_wanted = runtime.capture == "on"
     return replace(runtime, capture="on" if is_wanted and not model.obstacle_to_capture() else "off")
 

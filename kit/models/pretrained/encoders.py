@@ -72,8 +72,9 @@ def language_of(texts: list[str]) -> str:
     """An encoder for one language is of no use for any other, so it takes evidence."""
     words = " ".join(texts[:: max(1, len(texts) // _SAMPLED_TEXTS)]).lower().split()
     letters = [letter.isascii() for letter in "".join(words) if letter.isalpha()]
-    short, known = [word for word in words if len(word) <= 2 and word.isalpha()], _SHORT_ENGLISH_WORDS.split()
-    english = sum(word in known for word in short)
+    # Those without a vowel are mostly abbreviations, as in product names.
+    short = [word for word in words if len(word) <= 2 and word.isalpha() and not set(word).isdisjoint("aeiouy")]
+    english = sum(map(set(_SHORT_ENGLISH_WORDS.split()).__contains__, short))
     if sum(letters) >= 0.99 * len(letters) and english > max(0.6 * len(short), _LEAST_ENGLISH_WORDS * len(words)):
         return ENGLISH
     articles = sum(word.startswith(_ARABIC_ARTICLE) for word in words)

@@ -62,10 +62,11 @@ class Trials:
         paces = {one: pace for one, pace in paces_of(self.survey, self.tried).items() if one.checkpoint not in unusable}
         seconds = max(0.0, self.end - now) * self.trainers
         readers = [encoder for encoder in paces if encoder.use == "reader"]
-        if self.tried.keys().isdisjoint(readers):  # A larger one is fetched only if the first's pace gives it a chance.
-            return plan(self.survey, {one: pace for one, pace in paces.items() if one not in readers[1:]}, seconds)
-        self._seconds = self._seconds or seconds  # The choice of readers must not change as they use up the time.
-        return plan(self.survey, paces, self._seconds)
+        if not self.tried:  # A larger reader is fetched only if a measured pace gives it a chance.
+            paces = {one: pace for one, pace in paces.items() if one not in readers[1:]}
+        if self._seconds is None and not self.tried.keys().isdisjoint(readers):
+            self._seconds = seconds  # The choice of readers must not change as they use up the time.
+        return plan(self.survey, paces, self._seconds or seconds)
 
     def is_under_way(self, encoder: Encoder | None) -> bool:
         return encoder is not None and (encoder in self._on_trial or encoder.checkpoint in self._patient_until)

@@ -67,6 +67,8 @@ def test_where_overlap_says_little_align_finishes_first_on_an_encoder_for_the_la
         ("بهترین راه برای رفتن به فرودگاه کدام است؟", MULTILINGUAL),
         ("Kuinka paljon lippu maksaa huomenna?", MULTILINGUAL),
         ("Edelstahl Wasserkocher kabellos schwarz, " * 40 + "made in Germany", MULTILINGUAL),
+        ("lg hd tv 42 x 30 cd rw drive in black, up to 3 gb", ENGLISH),
+        ("Kako se ide u grad i da li je to daleko?", MULTILINGUAL),
         ("12 + 30", MULTILINGUAL),
     ],
 )
