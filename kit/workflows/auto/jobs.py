@@ -103,6 +103,7 @@ def _try_reader(folder: Path, precision: str, survey: Survey) -> Trial:
 
 
 def _try_cross_encoder(folder: Path, precision: str, survey: Survey) -> Trial:
+    from kit.models.pretrained.loading import load_config
     from kit.models.pretrained.pair_pieces import PairTokenizer, fitting_length
     from kit.models.states.pair_cache import PairReader
 
@@ -110,7 +111,7 @@ def _try_cross_encoder(folder: Path, precision: str, survey: Survey) -> Trial:
     pieces = PairTokenizer.for_training(folder, fitting_length(folder, pairs, ()))
     reader.features(*pieces(pairs.take([0])))  # This loads it.
     started = time.monotonic()
-    logits = reader.features(*pieces(pairs))[:, : reader.logits]
+    logits = reader.features(*pieces(pairs))[:, : load_config(folder).num_labels]
     return Trial((time.monotonic() - started) / count_in_pairs(pairs), survey.gain_from(logits))
 
 
