@@ -15,6 +15,7 @@ from kit.blends.methods.fitted import FittedBlend
 from kit.blends.methods.inputs import BlendInputs, KnownRows, Seed
 from kit.blends.weighting import familiarity_weights, weighted_bootstrap
 from kit.core.bootstrap import Bootstrap
+from kit.core.console import in_progress
 from kit.features.siblings import siblings_share_folds
 from kit.members.member import SeedRuns
 from kit.workspace.blends import has_corrections
@@ -98,7 +99,7 @@ class MethodComparison:
     def metrics(self) -> dict[str, dict[str, Any]]:
         return {
             name: self.bootstrap.describe(blend.probabilities, blend.predictions) if len(self.rows) else {}
-            for name, blend in self.blends.items()
+            for name, blend in in_progress("scoring the blends", self.blends.items())
         }
 
     def shares(self, method: str) -> dict[str, float]:
@@ -130,11 +131,11 @@ def fit_methods(prepared: Prepared, seeds: list[Seed], request: BlendRequest) ->
         )
         if request.method == "auto" and check.objection and not check.is_too_few:
             del methods["graph"]
-    fits = {name: CrossFit.of(method, inputs, rounds) for name, method in methods.items()}
+    fits = {name: CrossFit.of(method, inputs, rounds) for name, method in in_progress("blending", methods.items())}
     # Another share of positives changes the graph's shape too, so only text can tell that share.
     of_text = [np.split(fit.scores, [len(labels)]) for name, fit in fits.items() if name != "graph"]
     rate, estimate = _rate(request, labels, of_text)
-    blends = {name: fit.finish(rate) for name, fit in fits.items()}
+    blends = {name: fit.finish(rate) for name, fit in in_progress("fitting the cuts", fits.items())}
     return MethodComparison(prepared, inputs, rounds, blends, request.method, rate, estimate, check.objection)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kit.core.console import log
+from kit.core.console import in_progress, log
 from kit.core.failures import InputError, unknown
 from kit.core.metrics import rounded
 from kit.data.contradictions import contradicted
@@ -73,7 +73,9 @@ class StoredPredictions:
 
     @cached_property
     def member_scores(self) -> dict[str, dict[str, Any]]:
-        return {name: held_out.described(self.prepared) for name, held_out in self.members.items()}
+        return {
+            name: held_out.described(self.prepared) for name, held_out in in_progress("scoring", self.members.items())
+        }
 
     def unranked_reason(self, name: str) -> str | None:
         """Why a blend's score does not compare with the others."""

@@ -1,5 +1,6 @@
 """Intervals and paired differences, from resamples of what related pairs share instead of rows."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from kit.core.metrics.labels import PRECISION, RECALL
 FIXED = -1
 _RESAMPLES = 1000
 # For a metric without terms, whose function is called for each resample.
-_SLOW_RESAMPLES = 200
+_SLOW_RESAMPLES = 120
 _MOST_BLOCKS = 2000
 
 
@@ -55,6 +56,7 @@ class Bootstrap:
 
     def __init__(self, metric: Metric, truth: Truth, units: np.ndarray) -> None:
         self.metric, self.truth, self._units = metric, truth, units.reshape(len(units), units.size // (len(units) or 1))
+        self._known: dict[int, dict[int, np.ndarray]] = defaultdict(dict)  # by predictions and resamples
 
     @cached_property
     def _plans(self) -> list[list[_Resamples]]:
@@ -66,12 +68,14 @@ class Bootstrap:
     def _deviations(self, metric: Metric, scores: np.ndarray, decided: np.ndarray | None) -> _Deviations:
         truth, submitted = self.truth, metric.submitted(self.truth.target, scores, decided)
         if not (terms := metric.formula):
-            whole = metric.of_submitted(truth, submitted)
+            whole, known = metric.of_submitted(truth, submitted), self._known[hash((metric.name, submitted.tobytes()))]
 
             def by_function(resamples: _Resamples) -> np.ndarray:
-                counts = resamples.counts[:_SLOW_RESAMPLES].astype(np.int64)
-                taken = (np.repeat(np.arange(len(scores)), count[resamples.block]) for count in counts)
-                return np.array([metric.tried(truth.take(rows), submitted[rows]) for rows in taken]) - whole
+                if (key := hash(resamples.block.tobytes())) not in known:
+                    counts = resamples.counts[:_SLOW_RESAMPLES].astype(np.int64)
+                    taken = (np.repeat(np.arange(len(scores)), count[resamples.block]) for count in counts)
+                    known[key] = np.array([metric.tried(truth.take(rows), submitted[rows]) for rows in taken]) - whole
+                return known[key]
 
             return by_function
         weights = np.ones(len(scores)) if truth.weights is None else truth.weights

@@ -76,8 +76,7 @@ class ModelRequest:
             if self.entry.file_hash
             else f"Choose another model, such as {BASELINE}; `python -m kit.train --list` shows them all"
         )
-        wanted = {"classes": "several classes", "graded": "grades"}.get(task.target.kind, "this task")
-        raise InputError(f"{self.entry.recorded} cannot learn {wanted}. {way_out}")
+        raise InputError(f"{self.entry.recorded} cannot learn {task.target.plural}. {way_out}")
 
     def default_name(self) -> str:
         return as_name(self.entry.managed.run_name(self.settings()) or self.entry.recorded.rpartition(":")[2])

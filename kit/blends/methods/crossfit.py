@@ -12,6 +12,7 @@ from kit.blends.methods.calibration import rate_weights
 from kit.blends.methods.fitted import FittedBlend
 from kit.blends.methods.inputs import BlendInputs, FittedCombiner, KnownRows
 from kit.core.bootstrap import Bootstrap
+from kit.core.console import in_progress
 from kit.core.task import TARGETS, Binary, Classes, Task
 
 _ROUNDING = 1e-5
@@ -134,4 +135,5 @@ def contributions(inputs: BlendInputs, rounds: list[Round], rate: float | None =
         weights = (fit.combiner.shares(inputs, fit.tuning) for fit in together.fits)
         taken = {name for shares in weights for name, share in shares.items() if share}
         whole = merit(together)
-        return {name: whole - merit(without(name)) if name in taken else 0.0 for name in inputs.members}
+        names = in_progress("what each member adds", inputs.members)
+        return {name: whole - merit(without(name)) if name in taken else 0.0 for name in names}

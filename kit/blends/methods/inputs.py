@@ -128,6 +128,7 @@ class KnownRows:
     rows: np.ndarray
     labels: np.ndarray
     _merits: dict[str, float] = field(default_factory=dict, compare=False)
+    _first_decided: list[np.ndarray] = field(default_factory=list, compare=False)
 
     def take(self, places: np.ndarray) -> "KnownRows":
         return KnownRows(self.rows[places], self.labels[places])
@@ -137,7 +138,12 @@ class KnownRows:
         if name in self._merits:
             return self._merits[name]
         metric, truth = inputs.metric, inputs.truth(self)
-        decided = metric.fit_cuts(truth, probabilities).decide(truth.target, probabilities)
+        if self._first_decided:  # A slow metric's cuts are searched for once, and then put at the same ranks.
+            decided = self._first_decided[0][np.searchsorted(np.sort(probabilities), probabilities)]
+        else:
+            decided = metric.fit_cuts(truth, probabilities).decide(truth.target, probabilities)
+            if metric.is_slow and truth.target.outputs == 1:
+                self._first_decided.append(np.sort(decided))
         merit = metric.gain(metric.score(truth, probabilities, decided))
         if name:
             self._merits[name] = merit

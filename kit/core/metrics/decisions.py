@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +14,8 @@ if TYPE_CHECKING:
     from kit.core.metrics.metric import Metric, Truth
 
 _BALANCING_POWERS = (0, 0.25, 0.5, 0.75, 1)
-_CUTS_AT_ONCE = 12
+# A search by a function's calls starts with so many cuts, and ends this near to the best, as a share of all.
+_FIRST_CUTS, _FINEST_STEP = 9, 0.001
 _PASSES = 2
 
 
@@ -72,7 +75,7 @@ def _best_cut(
     """Where rows should turn from the labels `below` to those `above`: midway between two, or `usual` if as good."""
     values, places = np.unique(scores, return_inverse=True)
     cuts = np.concatenate([[usual, values[0] - abs(values[0]) / 2], (values[1:] + values[:-1]) / 2])
-    if not metric.terms or metric.per_group:
+    if metric.is_slow or not metric.terms:
         return _searched_cut(metric, truth, scores, cuts, below, above)
     weights = np.ones(len(scores)) if truth.weights is None else truth.weights
     low, high = (metric.terms.of_rows(truth, labels) * weights[:, None] for labels in (below, above))
@@ -85,14 +88,16 @@ def _best_cut(
 def _searched_cut(
     metric: "Metric", truth: "Truth", scores: np.ndarray, cuts: np.ndarray, below: np.ndarray, above: np.ndarray
 ) -> float:
-    """Each cut costs a call of the function, so a coarse grid is tried, and then finer ones around its best."""
-    gains: dict[int, float] = {}
-    low, high = 1, len(cuts) - 1
-    while True:
-        grid = np.unique(np.linspace(low, high, _CUTS_AT_ONCE).astype(int)).tolist()
-        for place in (place for place in (0, *grid) if place not in gains):
-            gains[place] = metric.gain(metric.tried(truth, np.where(scores >= cuts[place], above, below)))
-        if high - low < _CUTS_AT_ONCE:
-            return float(cuts[max(gains, key=gains.__getitem__)])
-        best = int(np.argmax([gains[place] for place in grid]))
-        low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+    """Each cut costs a call of the function, so a coarse grid is tried, and then ever nearer ones around its best."""
+
+    @cache
+    def gain(place: int) -> float:
+        return metric.gain(metric.tried(truth, np.where(scores >= cuts[place], above, below)))
+
+    near = np.searchsorted(cuts[1:], scores[below != above]).clip(1, len(cuts) - 1)
+    low, high = near.min(initial=len(cuts) - 1), near.max(initial=1)
+    best, step = max(np.linspace(low, high, _FIRST_CUTS).astype(int).tolist(), key=gain), (high - low) / _FIRST_CUTS
+    while step > max(1, _FINEST_STEP * len(cuts)):
+        step = ceil(step / 2)
+        best = max(best, max(best - step, low), min(best + step, high), key=gain)
+    return float(cuts[max(0, best, key=gain)])

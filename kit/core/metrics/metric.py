@@ -103,6 +103,11 @@ class Metric:
     def can_score(self) -> bool:
         return bool(self.function or self.terms)
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether each cut that is tried costs a call of the function."""
+        return self.per_group or not self.terms
+
     @cached_property
     def formula(self) -> Terms | None:
         return self.terms or (terms_by_group(self._called_by_group) if self.per_group else None)
