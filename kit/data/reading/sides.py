@@ -10,6 +10,7 @@ from kit.core.console import log
 from kit.core.failures import InputError
 from kit.data.reading.lookups import Lookups, Part, plain_key
 from kit.data.tables import Column, ReadOptions, Table, TableSource, columns, read_table
+from kit.data.tables.columns import header_key
 
 SIDES = {"first": columns.FIRST, "second": columns.SECOND}
 
@@ -19,10 +20,22 @@ def side_title(names: Sequence[str], keys: Sequence[str]) -> str:
     return " + ".join(dict.fromkeys(next((key for key in keys if name.startswith(f"{key}.")), name) for name in names))
 
 
+def with_keys_named(options: ReadOptions, lookups: Lookups) -> ReadOptions:
+    """A key with a text's usual name, such as text2, is that text."""
+    named: dict[str, Any] = {
+        f"{role}_column": key
+        for role, column in SIDES.items()
+        for key in lookups.keys
+        if not options.names_for(role) and header_key(key) in map(header_key, column.names)
+    }
+    return replace(options, **named)
+
+
 def read_sides(
     source: TableSource, others: Sequence[Column], options: ReadOptions, lookups: Lookups, **reading: Any
 ) -> Table:
     """As `read_table`, with the two texts in the roles `first` and `second`."""
+    options = with_keys_named(options, lookups)
     parts = {role: [part for name in options.names_for(role) for part in lookups.parts(name)] for role in SIDES}
     if unused := set(lookups.keys) - {part.column for side in parts.values() for part in side if part.catalogue}:
         raise InputError(f"no text uses --lookup {min(unused)}; name it in --first-column or --second-column")

@@ -18,7 +18,7 @@ from kit.data.reading.labels import Encoding, LabelHints
 from kit.data.reading.lookups import Lookups
 from kit.data.reading.pair_files import TestFile, TrainingFile, read_test_file, read_training_file
 from kit.data.reading.sample_submission import SampleSubmission
-from kit.data.reading.sides import SIDES, side_title
+from kit.data.reading.sides import SIDES, side_title, with_keys_named
 from kit.data.reading.survey import Survey, has_prose
 from kit.data.tables import ReadOptions, TableSource, columns
 from kit.data.tables.columns import header_key
@@ -139,6 +139,7 @@ class Reader:
         if _texts_of(options) == _texts_of(earlier.reading):
             given = tuple(remembered_lookups(home, earlier, given, files.train).given)
         lookups = self._lookups(given, options.encoding)
+        options = with_keys_named(options, lookups)
         # Under --force, other files owe nothing to the workspace's earlier task.
         before = earlier if is_known or not choices.force else Manifest()
         groups = list(filter(None, [earlier.task.group]) if choices.group is None else choices.group)

@@ -44,6 +44,15 @@ def test_tables_without_a_header_have_their_keys_first(data, cli, refused):
     assert (toys.prepared().train.first, toys.prepared().train.second) == (FIRST, list(RIGHT.name))
 
 
+def test_a_key_with_a_texts_usual_name_needs_no_column_flag(here):
+    pairs = pandas.DataFrame({"text1": FIRST, "text2": range(60), "label": PAIRS.label})
+    pairs.to_csv("pairs.csv", index=False)
+    RIGHT.to_csv("texts.csv", index=False)
+    for lookup in ("text2=texts.csv", (), "text2=texts.csv"):
+        api.prepare(train="pairs.csv", test="pairs.csv", lookup=lookup)
+        assert (toys.prepared().train.first, toys.prepared().train.second) == (FIRST, list(RIGHT.name))
+
+
 def test_predict_builds_the_texts_as_prepare_did(data, here):
     api.prepare(folds=2, lookup=LOOKUP)
     api.train("lexical")
