@@ -37,7 +37,8 @@ class Manifest(Record):
 
     # The submission
     header: list[str] = field(default_factory=list)
-    id_position: int = 0
+    id_position: int | None = 0
+    copied_positions: list[int] | None = None  # of the columns that repeat the test file's
     class_positions: list[int] | None = None
     separator: str | None = None
     labels: list[str] | None = None
@@ -92,7 +93,7 @@ class Manifest(Record):
         reading = self.reading
         is_joined = any(len(reading.names_for(role)) > 1 for role in ("first", "second"))
         is_read_anew = is_joined or self.lookup_keys or reading.unlabelled or reading.id_column == "none"
-        if is_read_anew or self.metric not in _METRICS_OF_FORMAT_2:
+        if is_read_anew or self.copied_positions or self.metric not in _METRICS_OF_FORMAT_2:
             return NEWEST_FORMAT
         return FORMAT if isinstance(self.task.target, Binary) else 2
 

@@ -40,6 +40,8 @@ def read_pairs_to_predict(
     """The ids and the pairs, with their labels if the file gives them all. It must have the columns of `task`."""
     task = task or (prepared.task if prepared else Task())
     id_name = prepared.layout.id_title if prepared else None
+    if prepared and prepared.layout.id_position is None and not prepared.manifest.has_test_ids:
+        read = replace(read, id_column=read.id_column or "none")  # Half of a key may be called id.
     table, pairs, column = _read(
         source, read, prepared, task, workspace, lookup, id_name=id_name or "", needs_labels=bool(read.label_column)
     )

@@ -24,6 +24,7 @@ from kit.data.reading.further_columns import FurtherColumns
 from kit.data.reading.labels import LabelHints, label_key
 from kit.data.reading.lookups import NO_LOOKUPS, Lookups
 from kit.data.reading.pair_files import TrainingFile, read_test_file, read_training_file
+from kit.data.reading.sample_submission import Keys, read_keys
 from kit.data.tables import ReadOptions, limits
 from kit.workspace.layout import DamagedRecord, Workspace
 from kit.workspace.manifest import Manifest
@@ -40,6 +41,7 @@ _PLACES = {
     "test.csv": "prepared/test.csv",
     "train_columns.csv": "prepared/train_columns.csv",
     "test_columns.csv": "prepared/test_columns.csv",
+    "test_keys.csv": "prepared/test_keys.csv",
     "texts.csv": "prepared/texts.csv",
     "assignment.csv": "folds/assignment.csv",
     "manifest.json": "prepared/manifest.json",
@@ -71,6 +73,7 @@ class Prepared:
     folds: np.ndarray
     manifest: Manifest
     own_metric: OwnMetric | None = None
+    test_keys: Keys = ()
 
     @cached_property
     def task(self) -> Task:
@@ -120,7 +123,7 @@ class Prepared:
 
     @property
     def layout(self) -> SubmissionLayout:
-        return SubmissionLayout.of(self.manifest)
+        return SubmissionLayout.of(self.manifest, self.test_keys)
 
     @property
     def read_options(self) -> ReadOptions:
@@ -236,6 +239,8 @@ def write_prepared(workspace: Workspace, prepared: Prepared, train_ids: list[str
         cells = zip(task.columns, _column_cells(pairs, task.columns), strict=True)
         columns = (stored(values) if title == task.group else values for title, values in cells)
         tables[f"{part}_columns.csv"] = csv_bytes(task.columns, rows(*columns))
+    if prepared.test_keys:
+        tables["test_keys.csv"] = csv_bytes(prepared.layout.copied_titles, prepared.test_keys)
     if numbers is not None:
         tables["texts.csv"] = csv_bytes(("number", "text"), enumerate(numbers))
     manifest = replace(
@@ -340,10 +345,12 @@ def read_stored(workspace: Workspace) -> Prepared:
         )
         ids, *sides = _stored_columns(workspace, "test.csv")
         test = _stored_pairs(workspace, "test", task, texts, *sides)
+        copied = _stored_columns(workspace, "test_keys.csv") if manifest.copied_positions else []
+        keys = [key[1:] for key in zip(ids, *copied, strict=True)] if copied else []
         folds = read_assignment(_current(workspace, "assignment.csv"), len(train))
     except (OSError, ValueError, IndexError, csv.Error, InputError) as error:
         raise _damaged(workspace, error) from None
-    prepared = Prepared(train, test, ids, folds, manifest)
+    prepared = Prepared(train, test, ids, folds, manifest, test_keys=keys)
     _ = prepared.metric  # An unknown one is refused before any work.
     if prepared.columns_hash != manifest.columns_hash:
         raise _damaged(workspace, "train_columns.csv or test_columns.csv has changed")
@@ -412,7 +419,8 @@ def _check_sources(workspace: Workspace, prepared: Prepared) -> None:
             id_title, further = prepared.layout.id_title, further_columns(prepared.task)
             file = read_test_file(path, prepared.read_options, id_title, prepared.test_ids, further, lookups)
             pairs, before = file.pairs, prepared.test
-            is_same = hash_test_pairs(file.ids, pairs) == prepared.hashes[part]
+            copied = read_keys(path, prepared.layout.copied_titles, prepared.read_options)
+            is_same = hash_test_pairs(file.ids, pairs) == prepared.hashes[part] and [*copied] == [*prepared.test_keys]
         if not is_same:
             raise InputError(
                 f"{path if part in changed else paths[tables[0]]} has changed since this workspace was prepared. Put "

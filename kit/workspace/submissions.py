@@ -4,6 +4,7 @@ import codecs
 import csv
 import hashlib
 import io
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from kit.core.console import some
 from kit.core.failures import InputError, KitError
 from kit.core.metrics import DECIMALS
 from kit.core.task import Binary, Target
+from kit.data.reading.sample_submission import Keys, key_columns, keys_in
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
 from kit.workspace.codecs import ZERO_AND_ONE, Codec, class_shares, codec_of, decimals, parse_prediction, says_no
 from kit.workspace.manifest import Manifest
@@ -44,20 +46,23 @@ class SubmissionLayout:
     """`labels` spells each of the kit's labels, and is empty for grades.
 
     `class_positions` gives each label's place in the header, if there is one column a class. `sample_ids` replace the
-    row numbers under which older runs are stored.
+    row numbers under which older runs are stored. The columns at `copied_positions` repeat the test file's, whose cells
+    are the `keys`. With those, there may be no id.
     """
 
     header: tuple[str, ...] = DEFAULT_HEADER
-    id_position: int = 0
+    id_position: int | None = 0
     separator: str = ","
     labels: tuple[str, ...] = ZERO_AND_ONE
     needs_scores: bool = False
     sample_ids: tuple[str, ...] = ()
     target: Target = field(default_factory=Binary)
     class_positions: tuple[int, ...] = ()
+    copied_positions: tuple[int, ...] = ()
+    keys: Keys = ()
 
     @classmethod
-    def of(cls, manifest: Manifest) -> "SubmissionLayout":
+    def of(cls, manifest: Manifest, keys: Keys = ()) -> "SubmissionLayout":
         return cls(
             tuple(manifest.header or DEFAULT_HEADER),
             manifest.id_position,
@@ -67,6 +72,8 @@ class SubmissionLayout:
             tuple(manifest.sample_ids or ()),
             manifest.task.target,
             tuple(manifest.class_positions or ()),
+            tuple(manifest.copied_positions or ()),
+            keys,
         )
 
     @classmethod
@@ -106,11 +113,15 @@ class SubmissionLayout:
 
     @property
     def id_title(self) -> str:
-        return self.header[self.id_position]
+        return "" if self.id_position is None else self.header[self.id_position]
+
+    @property
+    def copied_titles(self) -> list[str]:
+        return [self.header[position] for position in self.copied_positions]
 
     @property
     def value_titles(self) -> list[str]:
-        """The columns beside the id. One column a class is listed in the order of the kit's labels."""
+        """The columns of answers. One column a class is listed in the order of the kit's labels."""
         return [self.header[position] for position in self._value_positions]
 
     @property
@@ -119,7 +130,7 @@ class SubmissionLayout:
 
     @property
     def _value_positions(self) -> tuple[int, ...]:
-        return self.class_positions or (1 - self.id_position,)
+        return self.class_positions or tuple({*range(len(self.header))} - {self.id_position, *self.copied_positions})
 
     def own_ids(self, ids: Sequence[str]) -> list[str]:
         renamed = self.sample_ids and list(ids) == row_numbers(len(self.sample_ids))
@@ -136,8 +147,9 @@ class SubmissionLayout:
             raise KitError(
                 f"there is not one sound prediction for each of the {len(ids):,} test ids; nothing was written"
             )
-        cells = dict(zip(self._value_positions, self._value_cells(predictions, decided), strict=True))
-        cells[self.id_position] = self.own_ids(ids)
+        cells: dict[int | None, Sequence[str]] = {self.id_position: self.own_ids(ids)}
+        cells.update(zip(self._value_positions, self._value_cells(predictions, decided), strict=True))
+        cells.update(zip(self.copied_positions, zip(*self.keys, strict=True), strict=True))
         text = io.StringIO()
         writer = csv.writer(text, delimiter=self.separator, lineterminator="\n")
         writer.writerow(self.header)
@@ -161,7 +173,8 @@ class SubmissionLayout:
         if header != self.header or len(first) != len(header):
             return False
         is_a_label = first[self._value_positions[0]] in self._label_cells
-        return is_a_label == self._holds_labels and self.sample_ids[:1] in ((), (first[self.id_position],))
+        has_its_ids = self.id_position is None or self.sample_ids[:1] in ((), (first[self.id_position],))
+        return is_a_label == self._holds_labels and has_its_ids
 
     @property
     def _holds_labels(self) -> bool:
@@ -177,11 +190,13 @@ class SubmissionLayout:
 
     def table(self, path: TableSource, options: ReadOptions | None = None, *, quiet: bool = False) -> Table:
         """A file with one column beside the ids has the role `label`. Otherwise it has a column for each class."""
-        id_column = replace(columns.ID, names=(self.id_title, *columns.ID.names))
+        of_rows = key_columns(self.copied_titles)
+        of_rows += [replace(columns.ID, names=(self.id_title, *columns.ID.names))] * (self.id_position is not None)
         if titles := self._class_titles:
-            table = read_table(path, (id_column.optional(), *map(columns.titled, titles)), options, quiet=True)
+            wanted = (*(column.optional() for column in of_rows), *map(columns.titled, titles))
+            table = read_table(path, wanted, options, quiet=True)
             missing = [title for title in titles if table.titled(title) is None]
-            if len(missing) < len(titles) and (missing or "id" not in table):
+            if len(missing) < len(titles) and (missing or (self.id_position is not None and "id" not in table)):
                 raise InputError(
                     f"{path} has no column {some(missing or [self.id_title])}; the header must be {self.shown_header}"
                 )
@@ -189,7 +204,7 @@ class SubmissionLayout:
                 return table
         names = (self.value_title, *columns.PREDICTION.names, *columns.PROBABILITY.names)
         value_column = replace(columns.PREDICTION, names=names, parse=self.codec.parse, expected=self.codec.meaning)
-        return read_table(path, (id_column, value_column), options, quiet=quiet)
+        return read_table(path, (*of_rows, value_column), options, quiet=quiet)
 
     @property
     def _class_titles(self) -> Sequence[str]:
@@ -197,7 +212,27 @@ class SubmissionLayout:
 
     def values(self, table: Table, ids: Sequence[str]) -> np.ndarray:
         values = self.codec.values(table) if "label" in table else self._class_values(table)
-        return values[table.order_of(self.own_ids(ids), "test pairs")]
+        return values[self.rows_in(table, ids)]
+
+    def rows_in(self, table: Table, ids: Sequence[str]) -> list[int]:
+        """The table's row for each pair. Pairs with the same key take its rows in their order."""
+        if "id" in table:
+            return table.order_of(self.own_ids(ids), "test pairs")
+        places = defaultdict[tuple[str, ...], deque[int]](deque)
+        for row, key in enumerate(keys_in(table, self.copied_titles)):
+            places[_stripped(key)].append(row)
+        rows = [places[key].popleft() if places[key] else -1 for key in map(_stripped, self.keys)]
+        titles = " and ".join(self.copied_titles)
+        if extra := [row for left in places.values() for row in left]:
+            raise table.error(min(extra), f"no test pair, or no further one, has this row's {titles}")
+        if missing := [",".join(key) for key, row in zip(self.keys, rows, strict=True) if row < 0]:
+            raise InputError(f"{table.name} lacks {len(missing):,} test pair(s), with the {titles} {some(missing, 3)}")
+        return rows
+
+    def as_in(self, table: Table) -> tuple["SubmissionLayout", list[str]]:
+        """The layout and ids with which to read files about the same pairs as this one."""
+        ids = table.ids() if "id" in table else row_numbers(len(table))
+        return replace(self, keys=keys_in(table, self.copied_titles)), ids
 
     def _class_values(self, table: Table) -> np.ndarray:
         shares = class_shares(table, {title: table.titled(title) or () for title in self._class_titles})
@@ -228,7 +263,8 @@ class SubmissionLayout:
             )
         written = {cell for column in cells for cell in column}
         is_plain = written <= set(self._label_cells) if self._holds_labels else set("".join(written)) <= _IN_A_NUMBER
-        is_plain = is_plain and set(table["id"]) == set(self.own_ids(ids))
+        is_plain = is_plain and ("id" not in table or set(table["id"]) == set(self.own_ids(ids)))
+        is_plain = is_plain and sorted(keys_in(table, self.copied_titles)) == sorted(self.keys)
         return values, is_plain and (not isinstance(path, Path) or self._is_plain_text(path))
 
     def _is_plain_text(self, path: Path) -> bool:
@@ -239,3 +275,7 @@ class SubmissionLayout:
         except (OSError, ValueError, csv.Error):
             return False
         return tuple(first) == self.header and all(len(row) == len(first) for row in rows)
+
+
+def _stripped(key: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(str.strip, key))

@@ -46,6 +46,7 @@ class TestFile:
     pairs: Pairs
     id_title: str
     header: Sequence[str] = ()
+    keys: Sequence[tuple[str, ...]] = ()  # the cells that a submission repeats
 
 
 def label_columns(options: ReadOptions, sample_titles: Sequence[str] = (), *, required: bool = True) -> list[Column]:

@@ -86,14 +86,14 @@ def _fault(workspace: Workspace, prepared: Prepared, member: str) -> str | None:
 
 def _read(workspace: Workspace, prepared: Prepared, options: AddOptions) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """The predictions in the order of the training pairs and of the test pairs, and notes on them."""
-    own_ids, layout = own_train_ids(workspace, prepared), prepared.layout
+    own_ids = own_train_ids(workspace, prepared)
     reader = READERS[prepared.task.target.kind](prepared, options.read)
     held_out = reader.table(options.oof)
     if "fold" not in held_out and not options.assignment:
-        raise joining.unnamed_folds(held_out, workspace)
+        raise joining.unnamed_folds(held_out, workspace, prepared)
     orders = [joining.training_rows(held_out, prepared, own_ids, options.join)]
-    tested = reader.table(options.test, layout.id_title)  # It may be a submission, under the competition's header.
-    orders.append(tested.order_of(layout.own_ids(prepared.test_ids), "test pairs"))
+    tested = reader.test_table(options.test)
+    orders.append(prepared.layout.rows_in(tested, prepared.test_ids))
     if options.assignment:
         joining.check_assignment(options.assignment, prepared, own_ids)
     out_of_fold, test = map(rounded, reader.values([held_out, tested], orders))

@@ -12,13 +12,20 @@ from kit.workspace.prepared import Prepared
 _JOINS = {"id": "the training file's own ids", "position": "row numbers from 0"}
 
 
-def unnamed_folds(table: Table, workspace: Workspace) -> InputError:
+def unnamed_folds(table: Table, workspace: Workspace, prepared: Prepared) -> InputError:
     """No statistic tells surely whether a model has seen the pairs that it predicts, so the user must say."""
-    pairs, folds = (repr(str(path)) for path in (workspace / "prepared" / "train.csv", workspace.assignment))
+    pairs, texts, folds = (
+        repr(str(workspace / file)) for file in ("prepared/train.csv", "prepared/texts.csv", "folds/assignment.csv")
+    )
+    looked_up = (
+        f"  texts = pandas.read_csv({texts}, keep_default_na=False).text\n"
+        "  pairs = pairs.assign(question1=pairs.text_number1.map(texts), question2=pairs.text_number2.map(texts))\n"
+    )
     return InputError(
         f"{table.name} names no folds. Each of its pairs must be predicted by a model that was trained without that "
         "pair's fold, or a blend claims a score that it cannot get. Make such predictions on this workspace's folds:\n"
         f"  pairs = pandas.read_csv({pairs}, keep_default_na=False)\n"
+        f"{looked_up if prepared.manifest.lookup_keys else ''}"
         f"  oof = pandas.read_csv({folds})\n"
         "  for fold in oof.fold.unique():\n"
         "      model = fit(pairs[oof.fold != fold])  # your own code, from scratch for each fold\n"

@@ -1,6 +1,7 @@
 """What the numbers in a teammate's two files mean, for each kind of target."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from kit.core.metrics import auc, chance_error_of_auc
 from kit.core.task import Binary, Classes, Graded
 from kit.data.folds.assignment import FOLD
 from kit.data.reading.labels import label_key, match_classes
+from kit.data.reading.sample_submission import key_columns
 from kit.data.tables import ReadOptions, Table, TableSource, columns, read_table
 from kit.workspace.codecs import class_shares
 from kit.workspace.prepared import Prepared
@@ -30,9 +32,18 @@ class Reader(ABC):
     options: ReadOptions
     notes: list[str] = field(default_factory=list)
 
-    def table(self, source: TableSource, *id_titles: str) -> Table:
-        wanted = (replace(columns.ID, names=(*id_titles, *columns.ID.names)), *self._columns(), FOLD.optional())
-        return read_table(source, wanted, self.options, spare=self._spare())
+    def table(self, source: TableSource, of_rows: Sequence[columns.Column] = (columns.ID,)) -> Table:
+        return read_table(source, (*of_rows, *self._columns(), FOLD.optional()), self.options, spare=self._spare())
+
+    def test_table(self, source: TableSource) -> Table:
+        """It may be a submission, under the competition's header and keys."""
+        layout = self.prepared.layout
+        taken = {"", *map(columns.header_key, layout.copied_titles)}
+        names = (name for name in (layout.id_title, *columns.ID.names) if columns.header_key(name) not in taken)
+        ids = replace(columns.ID, names=tuple(names))
+        return self.table(
+            source, [*key_columns(layout.copied_titles), replace(ids, required=layout.id_position is not None)]
+        )
 
     def _columns(self) -> list[columns.Column]:
         return []

@@ -115,7 +115,8 @@ def _difference(workspace: Workspace, standings: Standings) -> str:
         return ""
     try:
         tables = [layout.table(workspace.submission(pick.entry.name), quiet=True) for pick in standings.picks]
-        one, other = (layout.target.decide(layout.values(table, tables[0].ids())) for table in tables)
+        layout, ids = layout.as_in(tables[0])
+        one, other = (layout.target.decide(layout.values(table, ids)) for table in tables)
     except InputError:  # One was written before the layout changed.
         return ""
     return f"; they differ on {int((one != other).sum()):,} of {len(one):,} test rows"

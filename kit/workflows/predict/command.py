@@ -16,6 +16,7 @@ from kit.data.augmentation.more_pairs import pair_keys
 from kit.data.folds.units import truth_of
 from kit.data.pairs import Pairs
 from kit.data.reading.lookups import Lookup
+from kit.data.reading.sample_submission import Keys, read_keys
 from kit.data.tables import ReadOptions, TableSource, files_on_disk
 from kit.members.member import load_member
 from kit.members.saved_models import SavedModels
@@ -68,6 +69,7 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
     ids, pairs = read_pairs_to_predict(
         source, options.read, prepared, task, any_script=options.any_script, lookup=options.lookup, workspace=workspace
     )
+    keys = _copied_cells(source, prepared, options) if prepared and options.submission else ()
     # A blend was fitted to what its members said then, so it cannot use an edited one.
     models.check_edits(prepared, refuse=blend is not None)
     if blend:
@@ -80,7 +82,7 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
                 prepared, load_member(workspace, prepared, str(options.run)).out_of_fold, values
             )
     if prepared and options.submission:
-        write_bytes(options.submission, prepared.layout.content(ids, values, decided))
+        write_bytes(options.submission, replace(prepared.layout, keys=keys).content(ids, values, decided))
     named = task.target.named(decided)
     if options.out:
         write_probabilities(options.out, ids, values, named, task.target)
@@ -95,6 +97,12 @@ def predict(workspace: Workspace, source: TableSource, options: PredictOptions) 
         result.rows = result.first_rows(_PREVIEW_ROWS)
     result.notes += _notes(workspace, prepared, options, ids)
     return result
+
+
+def _copied_cells(source: TableSource, prepared: Prepared, options: PredictOptions) -> Keys:
+    """The file is read as the pairs were: with the workspace's separator and sheet, unless others are given."""
+    read = replace(replace(prepared.read_options, encoding=None), **options.read.given())
+    return read_keys(source, prepared.layout.copied_titles, read)
 
 
 def _open_models(workspace: Workspace, blend: StoredBlend | None, options: PredictOptions) -> SavedModels:

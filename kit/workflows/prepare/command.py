@@ -130,16 +130,16 @@ def _decide(
         **metric_choice.metric_fields(workspace, metric, train, task, earlier, is_unchanged="train" in unchanged),
         competition=earlier.competition if unchanged else None,
         sample_ids=own_ids if own_ids != ids == row_numbers(len(ids)) else None,
-        id_warning=earlier.id_warning if keeps_ids else submission_rules.id_warning(own_ids, given) or None,
+        id_warning=earlier.id_warning if keeps_ids else submission_rules.id_warning(own_ids, data, given) or None,
         **layout,
         **data.origin,
     )
     if manifest.id_warning:
         log.warning(manifest.id_warning)
     optimistic = Links.between(splitter.ends, split.folds).warnings() or list(filter(None, [split.doubt]))
-    prepared = Prepared(
-        train, test, ids, split.folds, replace(manifest, format=manifest.least_format, optimistic=optimistic)
-    )
+    manifest = replace(manifest, format=manifest.least_format, optimistic=optimistic)
+    keys = data.test.keys if manifest.copied_positions else ()
+    prepared = Prepared(train, test, ids, split.folds, manifest, test_keys=keys)
     _check_runs(workspace, prepared, choices, earlier)
     fold_reasons = [f"The folds are {split.name}: {split.reason}."] if split.reason else []
     if optimistic and (choices.split == "stratified" or choices.assignment):
@@ -170,7 +170,8 @@ def _read(
     sample_file = choices.sample_submission or (
         files.sample_submission if files and not choices.ignores_sample else None
     )
-    given = read_sample_submission(sample_file, choices.options) if sample_file else None
+    test = files.test if files else None
+    given = read_sample_submission(sample_file, choices.options, test) if sample_file else None
     if not files:
         return given, sources.read_copy(home)
     sample = given or submission_rules.remembered_sample(earlier)

@@ -17,7 +17,7 @@ from kit.data.reading.further_columns import CONTEXT_TITLES, FurtherColumns
 from kit.data.reading.labels import Encoding, LabelHints
 from kit.data.reading.lookups import Lookups
 from kit.data.reading.pair_files import TestFile, TrainingFile, read_test_file, read_training_file
-from kit.data.reading.sample_submission import SampleSubmission
+from kit.data.reading.sample_submission import SampleSubmission, read_keys
 from kit.data.reading.sides import SIDES, side_title, with_keys_named
 from kit.data.reading.survey import Survey, has_prose
 from kit.data.tables import ReadOptions, TableSource, columns
@@ -161,9 +161,12 @@ class Reader:
             if isinstance(fault, Question) or options == (options := completed(options, fault)):
                 raise
             train = read_training_file(files.train, options, hints, further, lookups)
+        if sample and sample.numbers_rows:
+            options = replace(options, id_column=options.id_column or "none")
         about_test = replace(options.for_any_table(), **_texts_of(options), id_column=options.id_column)
         id_title, ids = (sample.id_title, tuple(sample.ids)) if sample else (None, ())
         test = self._read_test_file(files.test, about_test, id_title, ids, further, lookups)
+        test = replace(test, keys=read_keys(files.test, sample.copied_titles if sample else (), options))
         if not is_settled and _is_in_doubt(train, test):
             completed(options)
         any_script = choices.any_script or before.any_script
@@ -252,5 +255,6 @@ def read_copy(workspace: Workspace) -> CompetitionData:
         own_ids=own_train_ids(workspace, stored),
         text_titles=[title or stored for title, stored in zip(titles, STORED_TITLES, strict=True)],
     )
-    test = TestFile(stored.test_ids, stored.test, layout.id_title if manifest.has_test_ids else "")
+    id_title = (layout.id_title or "id") if manifest.has_test_ids else ""
+    test = TestFile(stored.test_ids, stored.test, id_title, keys=stored.test_keys)
     return CompetitionData(train, test, {name: getattr(manifest, name) for name in _ABOUT_THE_FILES})

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from kit.core.console import log, some
@@ -26,7 +27,9 @@ def remembered_sample(earlier: Manifest) -> SampleSubmission | None:
         return None
     layout = SubmissionLayout.of(earlier)
     ids, values = list(layout.sample_ids), list(layout.labels)
-    return SampleSubmission(list(layout.header), layout.id_position, layout.separator, ids, values)
+    shape = SampleSubmission(list(layout.header), layout.id_position, layout.separator, ids, values)
+    numbers_rows = layout.id_position is None and not earlier.has_test_ids
+    return replace(shape, copied_positions=layout.copied_positions, numbers_rows=numbers_rows)
 
 
 def would_reset_layout(sample: TableSource, earlier: Manifest) -> bool:
@@ -48,9 +51,12 @@ def competition_ids(data: CompetitionData, sample: SampleSubmission | None) -> l
     return data.test.ids
 
 
-def id_warning(ids: list[str], sample: SampleSubmission | None) -> str:
+def id_warning(ids: list[str], data: CompetitionData, sample: SampleSubmission | None) -> str:
     """Why a submission with these ids may be refused. Beside a sample that lists every test pair, it would be."""
-    known, listed = set(ids), sample.ids if sample else []
+    listed = sample.ids if sample else []
+    if sample and sample.id_position is None:
+        ids, listed = ([",".join(map(str.strip, key)) for key in keys] for keys in (data.test.keys, sample.keys))
+    known = set(ids)
     if not (strangers := [value for value in listed if value not in known]):
         return ""
     instead = sorted(known - set(listed)) or ids
@@ -125,9 +131,10 @@ def _class_positions(sample: SampleSubmission, spellings: Sequence[str]) -> list
         wanted = f", or one for each of the labels {some(spellings, 10)}" if spellings else ""
         raise InputError(
             f"the sample submission has the columns {some(titles, 10)}, and not all of them can be filled: expected "
-            f"one column beside the id{wanted}. Give a --sample-submission with only those, or rename the labels"
+            f"one column beside the id{wanted}. Others must be the test file's own, so give that file too, or "
+            "a --sample-submission without them, or rename the labels"
         )
-    return [at + (at >= sample.id_position) for at in found]
+    return [sample.value_positions[at] for at in found]
 
 
 def layout_fields(data: CompetitionData, sample: SampleSubmission | None, metric: Metric) -> dict[str, Any]:
@@ -135,7 +142,7 @@ def layout_fields(data: CompetitionData, sample: SampleSubmission | None, metric
     target, spellings = data.train.encoding.target, data.train.encoding.spellings
     class_titles = codec_of(target, tuple(spellings), True).class_titles if metric.needs_scores else ()
     shape = sample or SampleSubmission([data.test.id_title or DEFAULT_HEADER[0], *(class_titles or DEFAULT_HEADER[1:])])
-    positions = _class_positions(shape, spellings) if len(shape.header) > 2 else None
+    positions = _class_positions(shape, spellings) if len(shape.value_titles) > 1 else None
     if class_titles and not positions:
         raise InputError(
             f"{metric} needs a column for each class, but the sample submission has only {shape.value_titles[0]!r}. "
@@ -144,6 +151,7 @@ def layout_fields(data: CompetitionData, sample: SampleSubmission | None, metric
     return {
         "header": shape.header,
         "id_position": shape.id_position,
+        "copied_positions": list(shape.copied_positions) or None,
         "class_positions": positions,
         "separator": shape.separator,
         "labels": list(competition_labels(spellings, () if positions else shape.values)) if spellings else [],
