@@ -46,6 +46,7 @@ ENCODERS = (
     Encoder("labse", LABSE, "reader", _NOT_ENGLISH, 12, 768, 1900),
     Encoder("reranker", "cross-encoder/ms-marco-MiniLM-L6-v2", "cross", (ENGLISH,), 6, 384, 90),
     Encoder("nli", "cross-encoder/nli-deberta-v3-xsmall", "cross", (ENGLISH,), 12, 384, 280),
+    Encoder("qnli", "cross-encoder/qnli-distilroberta-base", "cross", (ENGLISH,), 6, 768, 330),
     Encoder("reranker", "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", "cross", _NOT_ENGLISH, 12, 384, 480),
     Encoder("nli", "MoritzLaurer/multilingual-MiniLMv2-L6-mnli-xnli", "cross", _NOT_ENGLISH, 6, 384, 430),
     Encoder("small", ENGLISH_MINILM, "small", (ENGLISH,), 6, 384, 90),

@@ -130,7 +130,7 @@ def plan(survey: Survey, paces: Paces, seconds: float) -> list[Candidate]:
     """For so many seconds of all workers together. Encoders of one use come in the order of `paces`."""
     readers, firsts = _readers(survey, paces, seconds), dict[str, Candidate]()
     for entry in PORTFOLIO:
-        if entry.overlap_tells in (None, survey.overlap_tells):
+        if entry.overlap_tells in (None, survey.overlap_tells) and entry.ordered in (None, survey.ordered):
             for candidate in _candidates(entry, survey, paces, readers):
                 firsts.setdefault(candidate.name, candidate)
     if survey.is_sample:  # A first try of the kit should be quick.

@@ -18,8 +18,9 @@ class Entry:
     values: Mapping[str, object] = field(default_factory=dict)
     # A fold that gets less time is not worth starting. In folds of the baseline, or in epochs if it is fine-tuned.
     least: float = 2
-    # Whether it is only for data where word overlap tells, or only for other data.
+    # With True or False, it is only for data of which this holds, or does not.
     overlap_tells: bool | None = None
+    ordered: bool | None = None
 
 
 # A held learning rate converges in fewer steps, which leaves time for another member.
@@ -39,7 +40,9 @@ PORTFOLIO = (
     Entry("bert_esim-{}-contrasts", "bert_esim", "best", _CONTRASTS, least=16, overlap_tells=True),
     Entry("bert_esim-{}-wary", "bert_esim", "best", _WARY, least=16, overlap_tells=True),
     Entry("bert_esim-{}-lstm", "bert_esim", "best", _PLAIN | {"networks": "lstm"}, least=16, overlap_tells=True),
-    # Elsewhere more encoders do. Each `align` reads with the readers before its own, too.
+    # Where the texts have roles, as a query and its answer do, a cross-encoder for a like task beats any reader.
+    Entry("cross-{}", "frozen_cross", "cross", least=1, ordered=True),
+    # Elsewhere more encoders pay. Each `align` reads with the readers before its own, too.
     Entry("align-{}", "align", "first", overlap_tells=False),
     Entry("cross-{}", "frozen_cross", "cross", least=1, overlap_tells=False),
     Entry("align-{}", "align", "reader", overlap_tells=False),

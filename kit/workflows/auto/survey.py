@@ -27,6 +27,7 @@ class Survey:
     # Free on each GPU, or 0 without one.
     gpu_bytes: int
     overlap_tells: bool
+    ordered: bool
     # What one fold of the baseline took here: the unit for other members' least times.
     baseline_seconds: float
     # Encoders are tried on these texts and pairs. The baseline has predicted the pairs out of fold.
@@ -78,6 +79,7 @@ def survey(
         encoders=[*own, *([] if is_sample else encoders_for(language_of(texts), gpu=gpu_bytes > 0))],
         gpu_bytes=gpu_bytes,
         overlap_tells=prepared.task.is_paraphrase and bool(np.nanmean(errors) <= (1 - _TELLING) * perfect.var()),
+        ordered=prepared.task.ordered,
         baseline_seconds=seconds,
         sample=texts[:: max(1, len(texts) // _SAMPLED_TEXTS)],
         tried=train.take(rows),

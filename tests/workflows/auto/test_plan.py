@@ -32,7 +32,7 @@ def test_every_member_serves_the_task_and_a_name_is_one_recipe_at_any_budget(tra
     for language in LANGUAGES:
         encoders = encoders_for(language, gpu=True)
         for task, tells in [(Task(), True), *((task, False) for task in TASKS)]:
-            situation, recipes = surveyed(language, 15, overlap_tells=tells), {}
+            situation, recipes = surveyed(language, 15, overlap_tells=tells, ordered=task.ordered), {}
             for candidate in chain(*(planned(situation, seconds) for seconds in (50, 200, 400, 5000))):
                 request = make_request(candidate.model, "default", None, candidate.values)
                 assert request.entry.kind.serves(task)
@@ -44,11 +44,12 @@ def test_every_member_serves_the_task_and_a_name_is_one_recipe_at_any_budget(tra
                 }
 
 
-def test_where_overlap_says_little_align_finishes_first_on_an_encoder_for_the_language(here):
+def test_where_overlap_says_little_frozen_encoders_for_the_language_come_first(here):
     rows = [(f"is item {n} ready", f"has order {n * 7 % 11} come", n * 37 % 101 % 2) for n in range(200)]
     toys.write_competition(here / "data", rows, rows[:5])
     api.train("lexical")
-    members = planned(surveyed(), 2000)
+    members = planned(surveyed(ordered=False), 3000)
+    assert planned(surveyed(ordered=True), 3000)[0].name == "cross-reranker"
     assert [member.name for member in members[:3]] == ["align-small", "cross-reranker", "cross-nli"]
     assert members[0].values["checkpoint"] == encoders_for(ENGLISH)[0].checkpoint
     assert "align-small-multi-mpnet" in [member.name for member in members]
