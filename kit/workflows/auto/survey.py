@@ -55,7 +55,7 @@ class Survey:
         def unexplained(*columns: np.ndarray) -> float:
             features = np.column_stack([np.ones(len(self.truth)), *columns])
             weights, _, rank, _ = np.linalg.lstsq(features, self.truth)
-            return np.square(features @ weights - self.truth).sum() / max(1, len(features) - int(rank)) + 1e-9
+            return float(np.square(features @ weights - self.truth).sum()) / max(1, len(features) - int(rank)) + 1e-9
 
         return 1 - unexplained(self.baseline, logits) / unexplained(self.baseline)
 

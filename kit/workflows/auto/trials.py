@@ -23,8 +23,9 @@ _PATIENCE = 0.1
 _CPU_PACE, _GPU_PACE = 2.5e-11, 1e-13
 # A large encoder uses a device better than a small one, so it may be faster than its size says.
 _BENEFIT_OF_THE_DOUBT = 0.7
-# A cross-encoder that explains less of the baseline's error was trained for an unlike task or language.
-_LEAST_GAIN = 0.08
+# A cross-encoder that explains less of the baseline's error was trained for an unlike task or language. The
+# figure is rough, and dropping a good one costs most: WikiQA's reranker shows 0.12 to 0.15, and its NLI model 0.02.
+_LEAST_GAIN = 0.05
 
 
 def is_at_hand(checkpoint: str) -> bool:
