@@ -152,7 +152,8 @@ def differing_scales(out_of_fold: np.ndarray, test: np.ndarray, target: Target) 
         spans = [f"from {part.min():.3g} to {part.max():.3g}" for part in (held, tested)]
         return f"run {spans[0]} out of fold, but {spans[1]} on the test pairs"
     away = [_by_row(np.abs(target.scaled(part) - 0.5)) for part in (out_of_fold, test)]
-    if len(test) >= FEWEST_TEST_PAIRS and any(_exceeds(*two, _MOST_GAP_IN_SURENESS) for two in (away, away[::-1])):
+    surer, less_sure = sorted(away, key=np.mean, reverse=True)
+    if len(test) >= FEWEST_TEST_PAIRS and _exceeds(surer, less_sure, _MOST_GAP_IN_SURENESS):
         return (
             f"lie on average {away[0].mean():.0%} of the range from its middle out of fold, "
             f"but {away[1].mean():.0%} on the test pairs"

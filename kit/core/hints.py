@@ -61,7 +61,11 @@ def _literal(value: Any) -> str:
         return _literal(value[0]) if len(value) == 1 else f"[{', '.join(map(_literal, value))}]"
     if isinstance(value, os.PathLike | str | int):
         return repr(os.fspath(value) if isinstance(value, os.PathLike) else value)
-    return str(getattr(value, "variable", None) or getattr(value, "__name__", None) or repr(str(value)))
+    if hasattr(value, "__index__"):  # NumPy's integers.
+        return str(value)
+    # A frame or a function cannot be spelt, so it goes by its name. A metric's object is all that has none.
+    name = getattr(value, "variable", None) or getattr(value, "__name__", "")
+    return name if name.isidentifier() else "metric"
 
 
 def _keywords(literals: Mapping[str, str], parameters: _Parameters) -> str:

@@ -11,6 +11,7 @@ from itertools import combinations, combinations_with_replacement, islice
 import numpy as np
 from rapidfuzz import fuzz
 
+from kit.core.console import in_progress
 from kit.data.pairs import Pairs
 from kit.data.text.steps import word_text
 
@@ -100,8 +101,8 @@ class PairGraph:
         """`labels` has a 0, 1 or UNKNOWN for every row of the graph."""
         if self._view is None or self._view.labels != labels.tolist():
             self._view = _LabelledGraph(self, labels)
-        described = [np.array(self._view.describe(row), np.float32) for row in rows]
-        return np.hstack([np.array([self.structure(row) for row in rows]), np.array(described)])
+        describe, walked = self._view.describe, in_progress("reading the pair graph", rows)
+        return np.array([np.concatenate([self.structure(row), describe(row)], dtype=np.float32) for row in walked])
 
     def features_without_labels(self, rows: Sequence[int]) -> np.ndarray:
         """They are the same in every fold, so each row's are worked out once."""

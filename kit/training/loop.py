@@ -34,6 +34,8 @@ _PREDICTION_TOKENS = {"cpu": 2048, "cuda": 16384}
 _UPDATES_BETWEEN_VOTES = 32
 # Reading the loss makes a GPU wait.
 _STEPS_BETWEEN_LOGS = 25
+# A log gets no bar, so a long run shows its progress there by a line for each epoch.
+_LONG_EPOCH_SECONDS = 10
 
 
 @dataclass
@@ -156,7 +158,8 @@ class _Training:
         if self.track:
             self.track(row, self.steps)
         figures = ", ".join(f"{name} {value:.4f}" for name, value in row.items() if name not in ("epoch", "seconds"))
-        self._say(logging.DEBUG, f"epoch {row['epoch']}/{self.settings.epochs}, {figures}, {row['seconds']:.1f} s")
+        level = logging.INFO if row["seconds"] >= _LONG_EPOCH_SECONDS else logging.DEBUG
+        self._say(level, f"epoch {row['epoch']}/{self.settings.epochs}, {figures}, {row['seconds']:.1f} s")
 
     def close(self) -> None:
         self.accelerator.unwrap_model(self.step.wrapped, keep_fp32_wrapper=False)

@@ -3,7 +3,7 @@
 import csv
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,10 @@ class Prepared:
     manifest: Manifest
     own_metric: OwnMetric | None = None
     test_keys: Keys = ()
+
+    def __getstate__(self) -> dict[str, object]:
+        """For another process, less what is cached: a metric's functions cannot be pickled."""
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @cached_property
     def task(self) -> Task:

@@ -77,7 +77,7 @@ class CrossFit:
     @classmethod
     def of(cls, method: Fitting, inputs: BlendInputs, rounds: list[Round]) -> "CrossFit":
         fits, scores = [], np.empty(inputs.task.target.shape(len(inputs.pairs)))
-        for turn in rounds:
+        for turn in in_progress("fitting each fold", rounds):
             fits.append(method(inputs, turn.known))
             scores[turn.wanted] = fits[-1].combiner.apply(inputs, turn.known, turn.wanted)
         return cls(inputs, rounds, fits, scores)

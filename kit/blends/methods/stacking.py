@@ -1,6 +1,7 @@
 """Stacking: a regression on the members' scores and some features, whose errors boosted trees then correct."""
 
 from dataclasses import dataclass, field, replace
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from kit.blends.methods import trees
 from kit.blends.methods.inputs import BlendInputs, FittedCombiner, KnownRows
+from kit.core.console import in_progress
 from kit.data.transitivity import is_transitive
 from kit.features.graph import UNKNOWN
 from kit.features.sets import sets_for
@@ -18,6 +20,8 @@ _ROWS_AT_ONCE = 100_000
 _ROWS_FOR_SHARES = 1000
 # The trees start from this share of the regression's score, so that they can overrule a confident mistake.
 _TRUST = 0.5
+# Each round grows a tree for every class. With more classes there are fewer rounds, and the regression counts for more.
+_CLASSES_FOR_ALL_ROUNDS = 5
 _TEXT_TREES = {"num_iterations": 150, "extra_trees": True}
 _GRAPH_TREES = {"num_iterations": 250, "extra_trees": True, "num_leaves": 20, "feature_fraction": 0.3}
 _RELEASED_GRAPH_TREES = {"num_iterations": 200}
@@ -67,6 +71,7 @@ class Stacker:
     intercept: float | list[float] = 0.0
     trees: str = ""
     feature_sets: list[str] = field(default_factory=lambda: ["similarities"])
+    trust: float = _TRUST
 
     def described(self, inputs: BlendInputs, rows: np.ndarray) -> np.ndarray:
         """The regression's features, before they are scaled."""
@@ -82,7 +87,7 @@ class Stacker:
 
     def tree_inputs(self, linear: np.ndarray, of_graph: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores that the trees start from, and their features."""
-        start = _TRUST * (linear @ np.array(self.slopes) + np.array(self.intercept))
+        start = self.trust * (linear @ np.array(self.slopes) + np.array(self.intercept))
         return start, np.column_stack([start, linear, of_graph]).astype(np.float32)
 
     def predict(self, inputs: BlendInputs, linear: np.ndarray, of_graph: np.ndarray) -> np.ndarray:
@@ -93,7 +98,7 @@ class Stacker:
         return self.linear_inputs(inputs, rows), _of_graph(self.graph, inputs, known, rows)
 
     def apply(self, inputs: BlendInputs, known: KnownRows, rows: np.ndarray) -> np.ndarray:
-        parts = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+        parts = in_progress("stacking", np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)))
         return np.concatenate([self.predict(inputs, *self._inputs(inputs, known, part)) for part in parts])
 
     def refitted(self, inputs: BlendInputs, known: KnownRows, cut_off: float) -> FittedCombiner:
@@ -131,10 +136,12 @@ def _fit(stacker: Stacker, inputs: BlendInputs, known: KnownRows, of_graph: np.n
     # Threads gain nothing on so few columns, and they stall when a training shares the machine.
     with threadpool_limits(1):
         slopes, intercept = scale.regression(linear, known.labels)
-    stacker = replace(stacker, slopes=slopes.tolist(), intercept=intercept.tolist())
+    share = min(1.0, _CLASSES_FOR_ALL_ROUNDS / scale.target.outputs)
+    stacker = replace(stacker, slopes=slopes.tolist(), intercept=intercept.tolist(), trust=1 - (1 - _TRUST) * share)
     start, features = stacker.tree_inputs(linear, of_graph)
     settings = _TEXT_TREES if graph is None else _GRAPH_TREES if graph.order else _RELEASED_GRAPH_TREES
-    grown = trees.grow(features, scale.tree_labels(known.labels), start, settings | scale.objective)
+    rounds = {"num_iterations": ceil(share * settings["num_iterations"])}
+    grown = trees.grow(features, scale.tree_labels(known.labels), start, settings | rounds | scale.objective)
     return replace(stacker, trees=grown)
 
 

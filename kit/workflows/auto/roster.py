@@ -118,6 +118,6 @@ class Roster:
         stopped = {
             str(candidate): f"was stopped by the budget with {len(missing)} fold(s) left"
             for candidate in self.begun.values()
-            if (missing := self.missing(candidate))
+            if (missing := self.missing(candidate)) and not self.has_failed(candidate)
         }
         return [f"{name} {reason}." for name, reason in (stopped | self.reasons).items()]

@@ -177,7 +177,9 @@ def test_the_gpus_members_train_on_a_small_card(toy, processes, tmp_path, monkey
 
 def test_a_cross_encoder_is_tried_and_trained_for_real(toy, processes, tmp_path, monkeypatch):
     folder = toys.tiny_checkpoint(tmp_path / "tiny")
-    transformers.AutoModelForSequenceClassification.from_pretrained(folder, num_labels=3).save_pretrained(folder)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, num_labels=3)
+    model.classifier.weight.data.zero_()  # Its logits tell nothing.
+    model.save_pretrained(folder)
     cross = replace(next(one for one in ENCODERS if one.use == "cross"), checkpoint=str(folder))
     monkeypatch.setattr(plan, "PORTFOLIO", [entry for entry in PORTFOLIO if entry.on == "cross"])
     monkeypatch.setattr(survey, "encoders_for", lambda language, gpu: [cross])

@@ -122,9 +122,9 @@ def test_the_texts_are_found_beside_a_column_of_codes(here):
     assert (toys.prepared().train.first[0], toys.prepared().train.second[0]) == CLASSES[0][:2]
 
 
-def test_a_sample_that_repeats_the_texts_is_refused_for_that_cause(here, refused):
-    write(["text1", "text2", "label"], CLASSES, ["label"], {"text1": "a b", "text2": "c d", "label": "same"})
-    assert "not all of them can be filled" in refused("prepare")
+def test_a_sample_with_a_column_that_the_test_file_lacks_is_refused(here, refused):
+    write(["text1", "text2", "label"], CLASSES, ["label"], {"text1": "a b", "remark": "c d", "label": "same"})
+    assert "'remark'" in refused("prepare")
 
 
 def test_a_full_sample_with_other_ids_than_the_test_files_is_refused(here, refused):

@@ -138,7 +138,7 @@ def test_a_damaged_run_is_named_with_a_command_that_repairs_it(trained, refused,
 
 @pytest.mark.parametrize("record", ["folds/lexical/seed0/fold0/run.json", "prepared/manifest.json"])
 def test_a_newer_format_is_refused_even_with_force(trained, refused, record):
-    write_json(Path(record), toys.read_json(record) | {"format": 3})
+    write_json(Path(record), toys.read_json(record) | {"format": 99})
     assert "upgrade the kit" in refused("blend")
     assert "upgrade the kit" in refused("train", "--model", "lexical", "--force")
 
