@@ -22,7 +22,8 @@ from kit.features.graph import PairGraph
 from kit.features.order import PairOrder
 from kit.workspace.blends import load_blends
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import Prepared, load_prepared
+from kit.workspace.prepared import Prepared
+from kit.workspace.prepared_files import load_prepared
 from kit.workspace.runs import Run, load_runs
 
 ROOT = Path(__file__).parents[1]

@@ -26,7 +26,7 @@ from kit.members.recipes import stored_text_steps
 from kit.members.saved_models import SavedModels
 from kit.workspace.layout import Workspace
 from kit.workspace.new_pairs import read_pairs_to_predict
-from kit.workspace.prepared import load_prepared
+from kit.workspace.prepared_files import load_prepared
 from kit.workspace.runs import load_run
 
 Clock = Callable[[], float]

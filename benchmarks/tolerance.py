@@ -16,7 +16,7 @@ from kit.core.console import format_table
 from kit.core.files import write_csv
 from kit.data.pairs import rows_of
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import load_prepared
+from kit.workspace.prepared_files import load_prepared
 
 MODELS = ["lexical", "align", "esim", "bert_esim", "minilm"]
 

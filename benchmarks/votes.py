@@ -13,7 +13,7 @@ from kit import api
 from kit.core.bootstrap import format_interval
 from kit.core.metrics import decide
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import load_prepared
+from kit.workspace.prepared_files import load_prepared
 from kit.workspace.runs import load_runs
 
 _FEWEST_VOTERS = 3

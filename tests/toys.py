@@ -13,7 +13,7 @@ import numpy as np
 
 from kit import api
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import load_prepared
+from kit.workspace.prepared_files import load_prepared
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("KIT_TEST_DATA", ROOT.parent / "shared" / "data")).absolute()

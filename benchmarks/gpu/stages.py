@@ -27,7 +27,7 @@ from kit.models.pretrained.encoders import ENCODERS
 from kit.training import devices, pool
 from kit.workflows.auto.memory import training_bytes
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import load_prepared
+from kit.workspace.prepared_files import load_prepared
 
 COUNTED = ("minilm", "mbert", "esim", "bert_esim", "elmo_focus")
 _REAL_SHAPES = {

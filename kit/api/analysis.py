@@ -35,7 +35,7 @@ def errors(
 ) -> PairsResult:
     """The out-of-fold mistakes of a blend or member, by default the best blend. `to_frame()` has a row for each."""
     from kit.workflows.errors import errors
-    from kit.workspace.prepared import load_prepared
+    from kit.workspace.prepared_files import load_prepared
 
     opened = with_earlier_work(workspace, from_)
     prepared = load_prepared(opened).with_metric(metric, is_needed=False)
@@ -81,7 +81,7 @@ def report(
 ) -> ReportResult:
     """Write one self-contained HTML page. As a notebook cell's result, it shows inline."""
     from kit.workflows.report import report
-    from kit.workspace.prepared import load_prepared
+    from kit.workspace.prepared_files import load_prepared
 
     opened = with_earlier_work(workspace, from_)
     prepared = load_prepared(opened).with_metric(metric, is_needed=False)

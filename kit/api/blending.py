@@ -46,7 +46,7 @@ def blend(
     from kit.workflows.blend.command import blend
     from kit.workflows.blend.files import blend_files
     from kit.workflows.blend.options import BlendOptions, parse_rate
-    from kit.workspace.prepared import load_prepared
+    from kit.workspace.prepared_files import load_prepared
 
     options = BlendOptions(
         runs=as_names(runs),

@@ -131,7 +131,7 @@ def add(
 ) -> Result:
     """Check a teammate's `id,probability` files, and store them as external runs."""
     from kit.workflows.add.command import AddOptions, add
-    from kit.workspace.prepared import load_prepared
+    from kit.workspace.prepared_files import load_prepared
 
     opened = Workspace.at(workspace)
     options = AddOptions(

@@ -105,7 +105,7 @@ def probabilities(
 ) -> "pandas.DataFrame":
     """A blend's or member's stored predictions beside the pairs: out of fold, or with `part="test"`."""
     from kit.blends.stored_predictions import probabilities
-    from kit.workspace.prepared import load_prepared
+    from kit.workspace.prepared_files import load_prepared
 
     opened = with_earlier_work(workspace, from_)
     return probabilities(opened, load_prepared(opened), str(name), part)

@@ -111,7 +111,7 @@ def runs(
     """List the runs, compare two members or blends, or `delete` runs. Only `force` deletes a blend's member."""
     from kit.workflows.runs.deleting import delete_runs
     from kit.workflows.runs.listing import list_runs
-    from kit.workspace.prepared import load_prepared
+    from kit.workspace.prepared_files import load_prepared
 
     if doomed := as_names(delete):
         if names or as_paths(from_):

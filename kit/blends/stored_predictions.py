@@ -17,7 +17,8 @@ from kit.workspace.blends import BlendRecord, blend_folder, load_blends, member_
 from kit.workspace.codecs import value_columns
 from kit.workspace.layout import Workspace
 from kit.workspace.predictions import read_probabilities, titled_predictions
-from kit.workspace.prepared import Prepared, own_train_ids
+from kit.workspace.prepared import Prepared
+from kit.workspace.prepared_files import own_train_ids
 from kit.workspace.runs import name_in, run_keys
 
 if TYPE_CHECKING:

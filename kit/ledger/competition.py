@@ -4,7 +4,7 @@ from kit.ledger import published
 from kit.ledger.kaggle import NSURL_SLUG
 from kit.workspace.layout import Workspace
 from kit.workspace.manifest import Manifest
-from kit.workspace.prepared import is_prepared, read_manifest
+from kit.workspace.prepared_files import is_prepared, read_manifest
 
 
 def is_nsurl(manifest: Manifest) -> bool:

@@ -9,7 +9,7 @@ from kit.ledger.ledger import Row
 from kit.workspace.blends import BlendRecord, member_faults, read_blend, unranked_reason
 from kit.workspace.layout import DamagedRecord, Workspace, is_name
 from kit.workspace.manifest import Manifest
-from kit.workspace.prepared import read_stored
+from kit.workspace.prepared_files import read_stored
 from kit.workspace.submissions import SubmissionLayout
 
 

@@ -13,7 +13,7 @@ from kit.data.tables import Column, columns, read_table
 from kit.data.tables.limits import MOST_COLUMNS
 from kit.workspace.blends import BlendRecord
 from kit.workspace.layout import FORMAT, Workspace, check_format
-from kit.workspace.prepared import manifest_if_sound
+from kit.workspace.prepared_files import manifest_if_sound
 
 COLUMNS = (
     *("format", "name", "sha256", "created", "method", "members", "metric", "split"),

@@ -40,6 +40,14 @@ def valid_predictions(values: Any, count: int, target: Target) -> np.ndarray:
     return rounded(target.unscaled(target.scaled(predictions).clip(0, 1)))
 
 
+def predict_part(models: Sequence[ManagedModel], pairs: Pairs, target: Target) -> list[np.ndarray]:
+    """What the runs of one name say of a part of a long file, of which they keep nothing."""
+    by_run = type(models[0]).predict_together(models, pairs)
+    for model in models:
+        model.forget()
+    return [valid_predictions(values, len(pairs), target) for values in by_run]
+
+
 def report_cut(model: ManagedModel, pairs: Pairs) -> int:
     if cut := model.count_cut(pairs):
         log.info(f"{cut:,} of {len(pairs):,} pairs are longer than the model reads, and were cut")
@@ -121,9 +129,9 @@ class Fitter:
         parts, target = [], self.prepared.task.target
         with progress("predicting the test pairs", len(self.test)) as bar:
             for part in self.test.without_labels().in_parts(_TEST_PAIRS_AT_ONCE):
-                parts.append(type(models[0]).predict_together(models, part))
+                parts.append(predict_part(models, part, target))
                 bar.update(len(part))
-        return [valid_predictions(np.concatenate(own), len(self.test), target) for own in zip(*parts, strict=True)]
+        return [np.concatenate(own) for own in zip(*parts, strict=True)]
 
     def fit(
         self,

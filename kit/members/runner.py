@@ -17,7 +17,7 @@ from kit.models.base.managed import ManagedModel
 from kit.training import pool
 from kit.training.pool import Job, Worker
 from kit.training.runtime import CaptureFailed, Runtime
-from kit.workspace.prepared import load_prepared
+from kit.workspace.prepared_files import load_prepared
 from kit.workspace.runs import RunKey
 
 SECONDS_BETWEEN_LOOKS = 0.1

@@ -12,14 +12,15 @@ from kit.core.failures import InputError
 from kit.core.metrics import rounded
 from kit.data.folds.assignment import components
 from kit.data.pairs import Pairs
-from kit.members.fitter import valid_predictions
+from kit.members.fitter import predict_part
 from kit.members.loading import check_weights, entry_for, is_edited, load_model, weight_bytes
 from kit.members.member import counted_keys, predicting_keys
 from kit.members.recipes import stored_text_steps
 from kit.models.base.managed import ManagedModel
 from kit.models.registry import ModelEntry
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import Prepared, is_prepared, read_stored
+from kit.workspace.prepared import Prepared
+from kit.workspace.prepared_files import is_prepared, read_stored
 from kit.workspace.runs import Run, RunKey, check_one_recipe, load_run, select_keys
 
 # A model holds its features for this many pairs at a time.
@@ -54,9 +55,7 @@ class _Models:
         return [self.runs[start : start + size] for start in range(0, len(self.runs), size)]
 
     def predict(self, runs: list[Run], pairs: Pairs) -> list[np.ndarray]:
-        models = [self.model(run) for run in runs]
-        by_run = type(models[0]).predict_together(models, pairs)
-        return [valid_predictions(values, len(pairs), runs[0].task.target) for values in by_run]
+        return predict_part([self.model(run) for run in runs], pairs, runs[0].task.target)
 
     def predict_in_parts(
         self, runs: list[Run], pairs: Pairs, parts: list[np.ndarray], advance: Callable[[int], object]

@@ -72,9 +72,5 @@ class Esim(WordModel):
         "hidden_size": (48, 64, 96),
     }
 
-    @classmethod
-    def serves(cls, task: Task) -> bool:
-        return True
-
     def _build(self, embedding: WordEmbedding) -> PairNetwork:
         return EsimNetwork(embedding, self.settings, self.task)

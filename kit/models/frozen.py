@@ -3,11 +3,10 @@
 It brings in what words mean at a small part of the cost of fine-tuning, which pays where word overlap says little.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import torch
@@ -17,7 +16,6 @@ from kit.core.console import in_progress
 from kit.core.files import write_bytes
 from kit.core.memo import Memo
 from kit.core.settings import Count, Positive, setting
-from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.data.text.steps import fold_text, keeps_meaning, word_text
 from kit.models.base.contract import Context, Range, Settings
@@ -74,10 +72,6 @@ class Frozen(ManagedModel):
     settings_type = FrozenSettings
     search_space = {"inverse_penalty": Range(0.01, 10.0, log=True), "vector_weight": Range(0.003, 0.3, log=True)}
 
-    @classmethod
-    def serves(cls, task: Task) -> bool:
-        return True
-
     def _open(self, folder: Path, link: EncoderLink) -> None:
         self.link, self.encoder = link, _encoder(folder, self.settings.max_length, link.checkpoint)
 
@@ -107,16 +101,10 @@ class Frozen(ManagedModel):
         self.learned = fit_regression(features, pairs.labels, self.task.target, self.settings.inverse_penalty, emphasis)
 
     def predict(self, pairs: Pairs) -> np.ndarray:
-        if not len(pairs):
-            return self._no_predictions()
         return apply_regression(self.learned, self._features(pairs)[0], self.task.target)
 
-    @classmethod
-    def predict_together(cls, models: Sequence[Self], pairs: Pairs) -> list[np.ndarray]:
-        columns = super().predict_together(models, pairs)
-        for model in models:
-            model.encoder.memo.clear()
-        return columns
+    def forget(self) -> None:
+        self.encoder.memo.clear()
 
     def count_cut(self, pairs: Pairs) -> int:
         (questions, ends), is_open = pairs.numbered(), hasattr(self, "encoder")

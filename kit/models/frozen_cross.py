@@ -20,7 +20,7 @@ from kit.models.pretrained.checkpoint_folders import locate_checkpoint
 from kit.models.pretrained.encoder_link import EncoderLink
 from kit.models.pretrained.pair_pieces import USUAL_LENGTH, PairTokenizer, count_longer, fitting_length
 from kit.models.states.pair_cache import PairReader
-from kit.training.devices import choose_precision, nearest_precision
+from kit.training.devices import nearest_precision
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,23 +32,15 @@ class FrozenCrossSettings(Settings):
 
 
 class FrozenCross(ManagedModel):
-    shares_test_pass = True
+    shares_test_pass = gains_from_16_bits = True
     fitted_settings = frozenset({"max_length"})
     settings_type = FrozenCrossSettings
     search_space = {"inverse_penalty": Range(1e-4, 0.1, log=True)}
 
     @classmethod
-    def serves(cls, task: Task) -> bool:
-        return True
-
-    @classmethod
     def defaults_for(cls, settings: Any, sample: Pairs, training_pairs: int, task: Task) -> dict[str, object]:
         folder = locate_checkpoint(settings.checkpoint)
         return {"max_length": fitting_length(folder, sample, context_texts(sample, task))}
-
-    @property
-    def precision(self) -> str:
-        return choose_precision(self.runtime.precision, large_network=True)
 
     def _open(self, reader: PairReader, link: EncoderLink) -> None:
         self.reader, self.link = reader, link
@@ -68,14 +60,10 @@ class FrozenCross(ManagedModel):
         self.learned = fit_regression(features, pairs.labels, self.task.target, settings.inverse_penalty)
 
     def predict(self, pairs: Pairs) -> np.ndarray:
-        if not len(pairs):
-            return self._no_predictions()
         return apply_regression(self.learned, self._features(pairs, self.reader), self.task.target)
 
     @classmethod
     def predict_together(cls, models: Sequence[Self], pairs: Pairs) -> list[np.ndarray]:
-        if not len(pairs):
-            return super().predict_together(models, pairs)
         forgetful = {each: PairReader(*each) for each in {(m.reader.folder, m.reader.precision) for m in models}}
         features = {each: models[0]._features(pairs, reader) for each, reader in forgetful.items()}
         return [

@@ -13,7 +13,6 @@ from torch.nn import functional
 
 from kit.core.failures import InputError
 from kit.core.settings import Count, Fraction, Positive, setting
-from kit.core.task import Task
 from kit.models.base.contract import Range
 from kit.models.base.network import PairNetwork
 from kit.models.base.words import WordEmbedding, WordModel, WordSettings
@@ -215,6 +214,7 @@ class EncoderDecoder(InceptionNetwork):
 
 
 class InceptionModel(WordModel):
+    asks_if_same = True
     search_space = {
         "learning_rate": Range(1e-3, 2e-2, log=True),
         "dropout": Range(0.0, 0.3),
@@ -222,12 +222,6 @@ class InceptionModel(WordModel):
         "epochs": Range(3, 12),
     }
     readings: dict[str, type[InceptionNetwork]]
-    # For `auto`: its name, its worth, and what a word costs beside one in `esim`.
-
-    @classmethod
-    def serves(cls, task: Task) -> bool:
-        """The papers' models ask whether two texts mean the same, and train on either order."""
-        return super().serves(task) and not task.ordered
 
     def _build(self, embedding: WordEmbedding) -> PairNetwork:
         network = self.readings[self.settings.reading](embedding, self.settings)

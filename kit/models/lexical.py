@@ -15,7 +15,6 @@ from scipy import sparse
 
 from kit.core.files import write_bytes
 from kit.core.settings import Positive, setting
-from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.data.text.subwords import character_ngrams
 from kit.features.matching import match_features, rarities
@@ -115,10 +114,6 @@ class Lexical(ManagedModel):
         "augment": ("none", "transitive"),
     }
 
-    @classmethod
-    def serves(cls, task: Task) -> bool:
-        return True
-
     @property
     def _lengths(self) -> dict[str, float]:
         return _ORDERED_BLOCKS if self.task.ordered else _BLOCKS
@@ -170,8 +165,6 @@ class Lexical(ManagedModel):
     @classmethod
     def predict_together(cls, models: Sequence[Any], pairs: Pairs) -> list[np.ndarray]:
         """Finding the terms is most of the work, and they are the same for every fold and seed."""
-        if not len(pairs):
-            return [model._no_predictions() for model in models]
         blocks, of_models = models[0]._inputs(pairs, models)
         return [
             apply_regression(model.learned, model._matrix(blocks, dense), model.task.target)

@@ -112,7 +112,7 @@ class CrossEncoder(PairNetwork):
 
 
 class CrossEncoderModel(NetworkModel):
-    is_large = True
+    is_large = gains_from_16_bits = True
     fitted_settings = frozenset({"epochs", "max_length"})
     settings_type = TransformerSettings
     search_space = {
@@ -122,10 +122,6 @@ class CrossEncoderModel(NetworkModel):
     }
     network: CrossEncoder
     tokenizer: Any = None
-
-    @classmethod
-    def serves(cls, task: Task) -> bool:
-        return True
 
     @classmethod
     def defaults_for(cls, settings: Any, sample: Pairs, training_pairs: int, task: Task) -> dict[str, object]:

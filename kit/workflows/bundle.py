@@ -19,7 +19,7 @@ from kit.core.results import FileResult
 from kit.models.pretrained.checkpoint_folders import copy_checkpoint, locate_checkpoint
 from kit.models.pretrained.encoders import LANGUAGES, encoders_for, language_of
 from kit.workspace.layout import Workspace, as_name
-from kit.workspace.prepared import is_prepared, load_prepared
+from kit.workspace.prepared_files import is_prepared, load_prepared
 
 _DISTRIBUTION = "pair_competition_kit"
 # What Kaggle's image may lack. Its torch, transformers and the rest of the scientific stack are never touched.

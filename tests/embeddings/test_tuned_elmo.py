@@ -6,6 +6,7 @@ import toys
 
 from kit.data.pairs import Pairs
 from kit.embeddings import elmo, store
+from kit.members.fitter import predict_part
 from kit.models.base.contract import Context
 from kit.models.registry import find_model
 from kit.training.runtime import Runtime
@@ -60,5 +61,5 @@ def test_runs_that_predict_together_encode_once_and_keep_nothing(tiny_elmo, monk
     model, seen, original = fitted(name), [], elmo.sentence_batch
     monkeypatch.setattr(elmo, "sentence_batch", lambda texts, length: seen.extend(texts) or original(texts, length))
     for _ in range(2):
-        type(model).predict_together([model, model], Pairs(["جديد"], ["غريب"]))
+        predict_part([model, model], Pairs(["جديد"], ["غريب"]), model.task.target)
     assert sorted(seen) == [("جديد",)] * 2 + [("غريب",)] * 2

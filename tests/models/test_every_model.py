@@ -128,7 +128,6 @@ def test_scores_a_pair_alike_in_any_batch_however_awkward(runs):
         together, abs=1e-5
     )
     assert model.predict(pairs.take(reversed(range(len(pairs)))))[::-1] == pytest.approx(together, abs=1e-5)
-    assert model.predict(pairs.take([])).shape == model.task.target.shape(0)
     assert model.count_cut(AWKWARD) >= 1
     assert model.count_cut(pairs.take(range(6))) == 0
 

@@ -13,7 +13,6 @@ from kit.core.console import in_progress
 from kit.core.failures import InputError
 from kit.core.files import read_json, write_bytes, write_json
 from kit.core.settings import Count, Fraction, Positive, setting
-from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.models.align.features import PairFeatures, count_words
 from kit.models.align.forest import apply_forest, grow_forest
@@ -24,7 +23,6 @@ from kit.models.blocks.linear import apply_regression, fit_regression
 from kit.models.pretrained.checkpoint_folders import locate_checkpoint
 from kit.models.pretrained.encoders import encoders_for, language_of
 from kit.models.states.encoder import FrozenEncoder, StateSettings
-from kit.training.devices import choose_precision
 
 _PAIRS_AT_ONCE = 4000
 _PARTS_FOR_TREES = 25
@@ -56,7 +54,7 @@ def _scaling(rows: np.ndarray, widths: list[int], score_weight: float, encoders:
 
 
 class Align(ManagedModel):
-    caches_states = shares_test_pass = True
+    caches_states = shares_test_pass = gains_from_16_bits = True
     settings_type = AlignSettings
     search_space = {
         "score_weight": Range(1.0, 4.0, log=True),
@@ -64,15 +62,6 @@ class Align(ManagedModel):
         "penalty": Range(0.02, 1.0, log=True),
         "tree_share": Range(0.0, 0.5),
     }
-
-    @classmethod
-    def serves(cls, task: Task) -> bool:
-        return True
-
-    @property
-    def precision(self) -> str:
-        """That of the encoder."""
-        return choose_precision(self.runtime.precision, large_network=True)
 
     def checkpoints(self, questions: list[str]) -> list[str]:
         names = (name.strip() for name in self.settings.checkpoint.split(","))
@@ -132,18 +121,18 @@ class Align(ManagedModel):
         return (1 - share) * by_kernel + share * by_trees
 
     def predict(self, pairs: Pairs) -> np.ndarray:
-        return np.concatenate([self._no_predictions(), *map(self._predict_rows, self._in_parts(pairs))])
+        return np.concatenate(list(map(self._predict_rows, self._in_parts(pairs))))
 
     @classmethod
     def predict_together(cls, models: Sequence[Self], pairs: Pairs) -> list[np.ndarray]:
         """The first model computes the features, and the others find them in the memo."""
         models[0].features.memo.clear()
-        columns = super().predict_together(models, pairs)
-        for model in models:
-            model.features.memo.clear()
-            for store in model.features.stores:
-                store.limit_temporary_file()
-        return columns
+        return super().predict_together(models, pairs)
+
+    def forget(self) -> None:
+        self.features.memo.clear()
+        for store in self.features.stores:
+            store.limit_temporary_file()
 
     def count_cut(self, pairs: Pairs) -> int:
         if hasattr(self, "encoders"):

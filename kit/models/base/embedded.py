@@ -1,18 +1,15 @@
 """What the models on frozen embeddings share: finding them, reading questions with them, and saving the link."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar
 
-import numpy as np
 from safetensors.numpy import save
 
 from kit.core.failures import InputError
 from kit.core.files import read_json, write_bytes, write_json
 from kit.core.settings import Count, setting
-from kit.core.task import Task
 from kit.data.pairs import Pairs
 from kit.data.text.steps import expand_steps
 from kit.embeddings import store
@@ -34,15 +31,11 @@ class EmbeddedSettings(Settings):
 
 
 class EmbeddedModel(ManagedModel):
+    asks_if_same = True
     kind: ClassVar[str]
     is_random: ClassVar[bool] = False
     pools_states: ClassVar[bool] = False
     encoder: Encoder
-
-    @classmethod
-    def serves(cls, task: Task) -> bool:
-        """The papers' models ask whether two texts mean the same, and train on either order."""
-        return super().serves(task) and not task.ordered
 
     def fetch_pretrained(self, questions: list[str]) -> dict[str, str]:
         applied = expand_steps(self.settings.preprocess)
@@ -51,14 +44,10 @@ class EmbeddedModel(ManagedModel):
         )
         return {"embeddings": found}
 
-    @classmethod
-    def predict_together(cls, models: Sequence[Self], pairs: Pairs) -> list[np.ndarray]:
-        probabilities = super().predict_together(models, pairs)
-        for model in models:
-            for encoder in (model.embeddings.model, model.encoder):
-                if isinstance(encoder, Elmo | RandLstm):
-                    encoder.memo.clear()
-        return probabilities
+    def forget(self) -> None:
+        for encoder in (self.embeddings.model, self.encoder):
+            if isinstance(encoder, Elmo | RandLstm):
+                encoder.memo.clear()
 
     def _open(self) -> None:
         self.embeddings = store.open_embeddings(

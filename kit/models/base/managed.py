@@ -22,6 +22,10 @@ def context_texts(pairs: Pairs, task: Task) -> list[str]:
 class ManagedModel(Model):
     # Whether it trains through the Accelerate loop, and so can use GPUs and several processes.
     is_network: ClassVar[bool] = False
+    # Whether it runs a transformer, whose products are large enough to gain from 16 bits.
+    gains_from_16_bits: ClassVar[bool] = False
+    # The papers' models ask whether two texts mean the same, and train on either order. The others serve any task.
+    asks_if_same: ClassVar[bool] = False
     # Whether it keeps the word states of the context's questions on disk.
     caches_states: ClassVar[bool] = False
     # Whether reading a text costs more than predicting it, so that a large test set is read once for all folds.
@@ -37,13 +41,18 @@ class ManagedModel(Model):
     def _contexts(self, pairs: Pairs) -> list[str]:
         return context_texts(pairs, self.task)
 
-    def _no_predictions(self) -> np.ndarray:
-        return np.empty(self.task.target.shape(0))
+    @classmethod
+    def serves(cls, task: Task) -> bool:
+        return not cls.asks_if_same or (super().serves(task) and not task.ordered)
 
     @property
     def precision(self) -> str:
         """The one that it computes in, given the one that was asked for."""
-        return "fp32"
+        if not (self.is_network or self.gains_from_16_bits):
+            return "fp32"
+        from kit.training.devices import choose_precision
+
+        return choose_precision(self.runtime.precision, large_network=self.gains_from_16_bits)
 
     @classmethod
     def defaults_for(cls, settings: Any, sample: Pairs, training_pairs: int, task: Task) -> dict[str, object]:
@@ -74,8 +83,11 @@ class ManagedModel(Model):
 
     @classmethod
     def predict_together(cls, models: Sequence[Self], pairs: Pairs) -> list[np.ndarray]:
-        """What the runs of one name say of a part of a long file. They may read it once for all, and keep none."""
+        """What the runs of one name say of a part of a long file. They may read it once for all."""
         return [model.predict(pairs) for model in models]
+
+    def forget(self) -> None:
+        """Drop what it has kept of such a part."""
 
     @classmethod
     def run_name(cls, settings: Any) -> str | None:

@@ -17,7 +17,6 @@ from kit.models.base.contract import Context, Settings
 from kit.models.base.managed import ManagedModel
 from kit.training.batching import Batch, Examples
 from kit.training.checkpoints import save_tensors
-from kit.training.devices import choose_precision
 from kit.training.loop import predict_rows, train_network
 from kit.training.loop_settings import LoopSettings
 from kit.training.losses import loss_for
@@ -54,7 +53,7 @@ def label_batch(labels: np.ndarray, rows: np.ndarray) -> Batch:
 
 class NetworkModel(ManagedModel):
     is_network = True
-    # Whether its products are large enough to gain from 16 bits.
+    # Whether one run fills a GPU.
     is_large: ClassVar[bool] = False
     network: PairNetwork
 
@@ -64,10 +63,6 @@ class NetworkModel(ManagedModel):
 
     @abstractmethod
     def _encode(self, pairs: Pairs) -> Examples: ...
-
-    @property
-    def precision(self) -> str:
-        return choose_precision(self.runtime.precision, large_network=self.is_large)
 
     def fit(self, pairs: Pairs, context: Context) -> None:
         self.task = context.task
@@ -79,7 +74,7 @@ class NetworkModel(ManagedModel):
         self.log = train_network(self.network, examples, self.settings, context.seed, runtime, score_epoch)
 
     def predict(self, pairs: Pairs) -> np.ndarray:
-        return self._predict_encoded(self._encode(pairs)) if len(pairs) else self._no_predictions()
+        return self._predict_encoded(self._encode(pairs))
 
     def _predict_encoded(self, examples: Examples) -> np.ndarray:
         with_bar = self.runtime.draws_own_bars
@@ -93,7 +88,7 @@ class NetworkModel(ManagedModel):
     @classmethod
     def predict_together(cls, models: Sequence[Any], pairs: Pairs) -> list[np.ndarray]:
         has_own_predict = cls.predict is not NetworkModel.predict
-        if has_own_predict or not len(pairs) or not all(map(models[0]._encodes_like, models)):
+        if has_own_predict or not all(map(models[0]._encodes_like, models)):
             return [model.predict(pairs) for model in models]
         examples = models[0]._encode(pairs)
         return [model._predict_encoded(examples) for model in models]

@@ -4,7 +4,6 @@ Plain networks learn the training pairs closely, which pays where their question
 made-up negatives, which pays on new questions. The two err on different pairs, so their mean beats both.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -29,7 +28,6 @@ from kit.models.pretrained.encoders import LABSE
 from kit.models.states.encoder import FrozenEncoder, StateSettings
 from kit.models.states.reader import VIEWS
 from kit.training.batching import Batch, Examples
-from kit.training.devices import choose_precision
 from kit.training.loop import predict_rows
 
 _RANKING_SCALE = 20
@@ -114,7 +112,8 @@ class Committee(PairNetwork):
 
 
 class BertEsim(NetworkModel):
-    caches_states = shares_test_pass = True
+    # The networks always predict in fp32.
+    caches_states = shares_test_pass = gains_from_16_bits = True
     settings_type = BertEsimSettings
     search_space = {
         "learning_rate": Range(1e-3, 6e-3, log=True),
@@ -123,15 +122,6 @@ class BertEsim(NetworkModel):
         "neighbour_negatives": Range(0.0, 0.5),
         "epochs": Range(4, 8),
     }
-
-    @property
-    def precision(self) -> str:
-        """That of the encoder and of training. The networks always predict in fp32."""
-        return choose_precision(self.runtime.precision, large_network=True)
-
-    @classmethod
-    def serves(cls, task: Task) -> bool:
-        return True
 
     def _adopt(self, lexicon: Lexicon, encoder: FrozenEncoder) -> None:
         self.lexicon, self.encoder = lexicon, encoder
@@ -158,12 +148,8 @@ class BertEsim(NetworkModel):
     def _encodes_like(self, other: Self) -> bool:
         return (self.lexicon, self.encoder.store.projection) == (other.lexicon, other.encoder.store.projection)
 
-    @classmethod
-    def predict_together(cls, models: Sequence[Self], pairs: Pairs) -> list[np.ndarray]:
-        columns = super().predict_together(models, pairs)
-        for model in models:
-            model.encoder.store.limit_temporary_file()
-        return columns
+    def forget(self) -> None:
+        self.encoder.store.limit_temporary_file()
 
     def count_cut(self, pairs: Pairs) -> int:
         is_open = hasattr(self, "encoder")

@@ -16,7 +16,8 @@ from kit.members.member import load_seeds
 from kit.workflows.add import joining
 from kit.workflows.add.reading import READERS
 from kit.workspace.layout import DamagedRecord, Workspace, check_name
-from kit.workspace.prepared import Prepared, own_train_ids
+from kit.workspace.prepared import Prepared
+from kit.workspace.prepared_files import own_train_ids
 from kit.workspace.runs import (
     EXTERNAL,
     RunKey,

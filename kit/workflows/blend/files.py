@@ -17,7 +17,7 @@ from kit.workflows.blend.options import BlendOptions
 from kit.workflows.blend.saving import save_blend
 from kit.workspace.blends import BlendFiles, BlendRecord
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import is_prepared, load_prepared
+from kit.workspace.prepared_files import is_prepared, load_prepared
 from kit.workspace.submissions import SubmissionLayout
 
 

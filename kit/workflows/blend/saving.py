@@ -6,7 +6,7 @@ from kit.ledger.competition import how_to_send
 from kit.workflows.blend.options import BlendOptions
 from kit.workspace import blends
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import manifest_if_sound
+from kit.workspace.prepared_files import manifest_if_sound
 
 
 def save_blend(workspace: Workspace, files: blends.BlendFiles, options: BlendOptions) -> BlendResult:

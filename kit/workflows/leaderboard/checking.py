@@ -12,7 +12,8 @@ from kit.ledger.competition import how_to_send
 from kit.ledger.ledger import Row
 from kit.workspace.blends import fresh_name
 from kit.workspace.layout import Workspace, is_name
-from kit.workspace.prepared import Prepared, load_prepared
+from kit.workspace.prepared import Prepared
+from kit.workspace.prepared_files import load_prepared
 from kit.workspace.submissions import SubmissionLayout
 
 _MOST_LABELS = 5

@@ -5,7 +5,7 @@ from kit.ledger import ledger, scores
 from kit.ledger.entries import blend_behind
 from kit.ledger.ledger import Row
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import manifest_if_sound
+from kit.workspace.prepared_files import manifest_if_sound
 from kit.workspace.submissions import hash_submission
 
 

@@ -16,7 +16,7 @@ from kit.ledger.ledger import UNCONFIRMED, Row
 from kit.workflows.leaderboard import checking
 from kit.workflows.leaderboard.recording import entered_hash
 from kit.workspace.layout import Workspace, as_name
-from kit.workspace.prepared import load_prepared, update_manifest
+from kit.workspace.prepared_files import load_prepared, update_manifest
 
 # Seconds to wait before each look for the new row.
 CONFIRMATION_WAITS = (0, 1, 3, 6)

@@ -25,7 +25,8 @@ from kit.models.registry import MODELS, ModelEntry
 from kit.workspace.layout import Workspace, check_output
 from kit.workspace.new_pairs import read_pairs_to_predict
 from kit.workspace.predictions import titled_predictions, write_probabilities
-from kit.workspace.prepared import Prepared, is_prepared, load_prepared
+from kit.workspace.prepared import Prepared
+from kit.workspace.prepared_files import is_prepared, load_prepared
 
 _PREVIEW_ROWS = 10
 

@@ -26,12 +26,10 @@ from kit.workflows.prepare.sources import CompetitionData, Reader
 from kit.workflows.prepare.task_choice import choose_task, decide_order_of, with_columns
 from kit.workspace.layout import Workspace
 from kit.workspace.manifest import Manifest
-from kit.workspace.prepared import (
-    Prepared,
+from kit.workspace.prepared import Prepared, hash_test_pairs, hash_training_pairs
+from kit.workspace.prepared_files import (
     finish_stopped_writing,
     has_had_a_writer,
-    hash_test_pairs,
-    hash_training_pairs,
     is_prepared,
     load_prepared,
     manifest_if_sound,

@@ -16,8 +16,8 @@ from kit.workspace.archives import NOTEBOOK_OUTPUT, unpacked_workspace
 from kit.workspace.blends import blend_names
 from kit.workspace.copying import copy_work
 from kit.workspace.layout import Workspace
-from kit.workspace.prepared import (
-    Prepared,
+from kit.workspace.prepared import Prepared
+from kit.workspace.prepared_files import (
     copy_prepared,
     finish_stopped_writing,
     is_prepared,

@@ -14,7 +14,7 @@ from kit.data.tables import TableSource
 from kit.workflows.prepare.options import PrepareOptions
 from kit.workspace.layout import Workspace
 from kit.workspace.manifest import Manifest
-from kit.workspace.prepared import stored_assignment
+from kit.workspace.prepared_files import stored_assignment
 
 DEFAULT_COUNT = 5
 

@@ -26,7 +26,7 @@ from kit.data.text.alphabets import check_same_script
 from kit.workflows.prepare.options import PrepareOptions
 from kit.workspace.layout import Workspace
 from kit.workspace.manifest import Manifest
-from kit.workspace.prepared import STORED_TITLES, own_train_ids, read_stored
+from kit.workspace.prepared_files import STORED_TITLES, own_train_ids, read_stored
 from kit.workspace.sources import describe_lookups, describe_source, remembered_lookups
 
 _ABOUT_THE_FILES = (

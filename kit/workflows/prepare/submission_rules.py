@@ -15,7 +15,8 @@ from kit.workflows.prepare.sources import CompetitionData
 from kit.workspace.codecs import codec_of
 from kit.workspace.layout import Workspace
 from kit.workspace.manifest import Manifest
-from kit.workspace.prepared import hash_test_pairs, read_stored
+from kit.workspace.prepared import hash_test_pairs
+from kit.workspace.prepared_files import read_stored
 from kit.workspace.submissions import DEFAULT_HEADER, SubmissionLayout, in_numbers, row_numbers
 
 _OPPOSITES = (("no", "yes"), ("false", "true"), ("n", "y"), ("f", "t"))

@@ -16,7 +16,7 @@ from kit.data.symmetry import Order, decide_order
 from kit.data.tables.columns import header_key
 from kit.workflows.prepare.options import PrepareOptions
 from kit.workflows.prepare.sources import CompetitionData
-from kit.workspace.prepared import STORED_TITLES
+from kit.workspace.prepared_files import STORED_TITLES
 
 
 def choose_task(data: CompetitionData, choices: PrepareOptions, kept: Task | None) -> tuple[Task, list[str]]:
