@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from kit.core.console import in_progress
+
 
 @dataclass(frozen=True)
 class Pairs:
@@ -43,8 +45,10 @@ class Pairs:
         columns = {name: values[chosen] for name, values in self.columns.items()}
         return Pairs([self.first[row] for row in chosen], [self.second[row] for row in chosen], labels, columns)
 
-    def in_parts(self, size: int) -> Iterator["Pairs"]:
-        return (self.take(range(start, min(start + size, len(self)))) for start in range(0, len(self), size))
+    def in_parts(self, size: int, doing: str) -> Iterator["Pairs"]:
+        """`doing` labels the progress bar."""
+        for start in in_progress(doing, range(0, len(self), size)):
+            yield self.take(range(start, min(start + size, len(self))))
 
     def without_labels(self) -> "Pairs":
         return replace(self, labels=self.labels[:0].copy())
@@ -54,7 +58,7 @@ class Pairs:
         return list(dict.fromkeys(self.first + self.second))
 
     def map_text(self, change: Callable[[str], str]) -> "Pairs":
-        changed = {question: change(question) for question in self.questions()}
+        changed = {question: change(question) for question in in_progress("preparing texts", self.questions())}
         first, second = ([changed[text] for text in side] for side in (self.first, self.second))
         return replace(self, first=first, second=second)
 

@@ -108,7 +108,7 @@ def match_features(pairs: Pairs, *counted: Mapping[str, np.ndarray]) -> np.ndarr
     Score no pair by rarities that count its own fold: they show how many partners a text has, as the graph does.
     """
     weights = np.stack(list(map(_squared_weights, counted)), axis=-1)
-    parts = [_features(part.map_text(_cut), weights) for part in pairs.in_parts(_TEXTS_AT_ONCE // 2)]
+    parts = [_features(part.map_text(_cut), weights) for part in pairs.in_parts(_TEXTS_AT_ONCE // 2, "matching terms")]
     return np.concatenate([np.empty((len(counted), 0, WIDTH)), *parts], axis=1, dtype=np.float32)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from rapidfuzz import fuzz
 from rapidfuzz.distance import LCSseq, Levenshtein, Postfix, Prefix
 
+from kit.core.console import in_progress
 from kit.data.pairs import Pairs
 
 MOST_WORDS = 100
@@ -76,5 +77,6 @@ def _similarities(first: str, second: str) -> tuple[float, ...]:
 
 def similarities(pairs: Pairs) -> np.ndarray:
     """One row per pair. The text is compared as it comes, so normalise it first."""
-    rows = (_similarities(*sorted(pair)) for pair in zip(pairs.first, pairs.second, strict=True))
+    both = in_progress("comparing texts", zip(pairs.first, pairs.second, strict=True), len(pairs))
+    rows = (_similarities(*sorted(pair)) for pair in both)
     return np.fromiter(rows, np.dtype((np.float32, len(_similarities("", "")))), len(pairs))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import kit
-from kit.core.console import log, progress
+from kit.core.console import log
 from kit.core.failures import KitError
 from kit.core.metrics import rounded
 from kit.core.task import Target
@@ -126,11 +126,8 @@ class Fitter:
     def predict_test(self, models: list[ManagedModel]) -> list[np.ndarray]:
         if len(self.test) <= LARGE_TEST_SET:
             return [self.predict(model, self.test) for model in models]
-        parts, target = [], self.prepared.task.target
-        with progress("predicting the test pairs", len(self.test)) as bar:
-            for part in self.test.without_labels().in_parts(_TEST_PAIRS_AT_ONCE):
-                parts.append(predict_part(models, part, target))
-                bar.update(len(part))
+        in_parts = self.test.without_labels().in_parts(_TEST_PAIRS_AT_ONCE, "predicting the test pairs")
+        parts = [predict_part(models, part, self.prepared.task.target) for part in in_parts]
         return [np.concatenate(own) for own in zip(*parts, strict=True)]
 
     def fit(

@@ -25,7 +25,7 @@ from kit.models.blocks.linear import apply_regression, fit_logistic
 
 # Terms are hashed, so that memory is bounded however many there are.
 _BUCKETS = 1 << 20
-_CROSSED_WORDS = 8
+_CROSSED_WORDS, _PAIRS_AT_ONCE = 8, 20_000
 # Each block is scaled to this length.
 _BLOCKS = {"words": 0.5, "ngrams": 1.0, "crosses": 2.0, "shared": 0.5, "phrases": 1.0}
 # Where order matters, these say on which side a word is.
@@ -96,10 +96,10 @@ def _presence(rows: Iterable[list[int]]) -> sparse.csr_matrix:
     return matrix
 
 
-def _blocks(pairs: Pairs, ordered: bool, chunk: int = 20_000) -> list[sparse.csr_matrix]:
+def _blocks(pairs: Pairs, ordered: bool) -> list[sparse.csr_matrix]:
     parts = []
-    for start in range(0, len(pairs), chunk):
-        terms = map(_terms, pairs.first[start : start + chunk], pairs.second[start : start + chunk], repeat(ordered))
+    for part in pairs.in_parts(_PAIRS_AT_ONCE, "listing terms"):
+        terms = map(_terms, part.first, part.second, repeat(ordered))
         parts.append([_presence(block) for block in zip(*terms, strict=True)])
     return [sparse.vstack(block, format="csr") for block in zip(*parts, strict=True)]
 

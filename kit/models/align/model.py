@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from kit.core.console import in_progress
 from kit.core.failures import InputError
 from kit.core.files import read_json, write_bytes, write_json
 from kit.core.settings import Count, Fraction, Positive, setting
@@ -78,8 +77,7 @@ class Align(ManagedModel):
         return deviations.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS) * scaling["weights"]
 
     def _in_parts(self, pairs: Pairs) -> Iterator[np.ndarray]:
-        parts = in_progress("aligning words", pairs.in_parts(_PAIRS_AT_ONCE), -(-len(pairs) // _PAIRS_AT_ONCE))
-        return map(self.features, parts)
+        return map(self.features, pairs.in_parts(_PAIRS_AT_ONCE, "aligning words"))
 
     def fit(self, pairs: Pairs, context: Context) -> None:
         self.task, settings, questions = context.task, self.settings, context.questions or pairs.questions()
