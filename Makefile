@@ -2,18 +2,18 @@ PYTHON ?= python3
 BUDGET ?= 2m
 WORKSPACE ?= $(if $(DATA),.,sample-workspace)
 BIN := .venv/bin
-# The commands that `prepare` offers must run without the environment being activated.
-export KIT_PYTHON := $(BIN)/python
 
 .PHONY: run test lint
 
+# The commands that `prepare` offers must run without the environment being activated.
+run: export KIT_PYTHON := $(BIN)/python
 # With DATA=dir, the competition's files; without it, the bundled sample in a workspace of its own.
 run: .venv/installed
 	$(if $(DATA),,$(BIN)/python -m kit.prepare --sample --workspace "$(WORKSPACE)")
 	$(BIN)/python -m kit.auto --budget $(BUDGET) $(if $(DATA),--data "$(patsubst ~/%,$(HOME)/%,$(DATA))") --workspace "$(WORKSPACE)"
 
 test: .venv/installed
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -27,6 +27,12 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that neither worker is left alone with one at the end."""
+    longest = ("test_notebooks.py", "test_failed_writes.py", "test_interruptions.py", "test_every_model.py")
+    items.sort(key=lambda item: item.path.name not in longest)
+
+
 class Outcome(NamedTuple):
     status: int
     out: str
