@@ -2,6 +2,7 @@ import importlib
 import os
 import shutil
 import sys
+from collections import Counter
 from typing import NamedTuple
 
 # Set before any library reads them: no test reaches a hub, and two test workers share two cores.
@@ -28,9 +29,9 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that neither worker is left alone with one at the end."""
-    longest = ("test_notebooks.py", "test_failed_writes.py", "test_interruptions.py", "test_every_model.py")
-    items.sort(key=lambda item: item.path.name not in longest)
+    """The files with most tests go first, after the notebooks' one long test, so that both workers end together."""
+    counts = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path.name != "test_notebooks.py", -counts[item.path], item.path))
 
 
 class Outcome(NamedTuple):
