@@ -4,6 +4,7 @@ import shutil
 import time
 from concurrent.futures import Future
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,7 +22,7 @@ from kit.models.esim import EsimNetwork
 from kit.models.pretrained import checkpoint_folders
 from kit.models.pretrained.encoders import ENCODERS, MINILM
 from kit.training import devices, pool
-from kit.workflows.auto import plan, survey
+from kit.workflows.auto import plan, preview, survey
 from kit.workflows.auto.portfolio import PORTFOLIO, Entry
 from kit.workflows.auto.scheduler import Scheduler
 from kit.workflows.auto.submission import Submission
@@ -152,6 +153,8 @@ def test_the_plan_follows_the_device_and_the_budget_and_changes_nothing(here, mo
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
     monkeypatch.setattr(checkpoint_folders, "_download", None)
+    # The baseline's fold takes one second, however fast this machine is.
+    monkeypatch.setattr(preview, "time", SimpleNamespace(monotonic=count().__next__))
     assert checkpoints("20s") < checkpoints("9h")
     on_cpu = checkpoints("9h")
     monkeypatch.setattr(pool, "visible_gpus", lambda: ["0"])
