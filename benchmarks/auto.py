@@ -53,9 +53,9 @@ NSURL = {
 TASKS = {
     "sick": Row(10),
     "sick-entailment": Row(10),
-    "stsb": Row(5),
-    "farstail": Row(5),
-    "patent": Row(10, told=("--context-column", "context")),
+    "stsb": Row(10),
+    "farstail": Row(10),
+    "patent": Row(20, told=("--context-column", "context")),
     "wikiqa": Row(5, told=("--metric", "map")),
     "abt-buy": Row(5, told=("--metric", "f1", "--lookup", "ltable_id=DATA/tableA.csv", "rtable_id=DATA/tableB.csv")),
 }

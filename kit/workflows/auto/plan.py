@@ -123,7 +123,8 @@ def _candidates(entry: Entry, survey: Survey, paces: Paces, readers: Mapping[Enc
     elif entry.on in (chosen := {"first": listed[:1], "best": listed[-1:], "larger": listed[1:][-1:]}):
         yield from (_on_readers(entry, survey, paces, [one], readers[one]) for one in chosen[entry.on])
     else:
-        yield from (_on_encoder(entry, survey, pace, one) for one, pace in paces.items() if one.use == entry.on)
+        encoders = [one for one in paces if one.use == entry.on]
+        yield from (_on_encoder(entry, survey, paces[one], one) for one in encoders[: entry.most])
 
 
 def plan(survey: Survey, paces: Paces, seconds: float) -> list[Candidate]:

@@ -21,6 +21,8 @@ class Entry:
     # With True or False, it is only for data of which this holds, or does not.
     overlap_tells: bool | None = None
     ordered: bool | None = None
+    # It is only for so many encoders of its use.
+    most: int | None = None
 
 
 # A held learning rate converges in fewer steps, which leaves time for another member.
@@ -46,7 +48,7 @@ PORTFOLIO = (
     Entry("align-{}", "align", "first", overlap_tells=False),
     Entry("cross-{}", "frozen_cross", "cross", least=1, overlap_tells=False),
     Entry("align-{}", "align", "reader", overlap_tells=False),
-    Entry("cross-{}-both", "frozen_cross", "cross", {"both_orders": True}, least=1, overlap_tells=False),
+    Entry("cross-{}-both", "frozen_cross", "cross", {"both_orders": True}, least=1, overlap_tells=False, most=1),
     # Only a GPU has these encoders. Hurried through less than two epochs, they would take the time of better members.
     Entry("tuned-{}", "transformer", "strong", {"learning_rate": 3e-5}, least=2),
     Entry("{}", "mbert", "winner", {"batch_size": 32}, least=2),

@@ -37,11 +37,15 @@ def is_at_hand(checkpoint: str) -> bool:
 
 
 def paces_of(survey: Survey, tried: Mapping[Encoder, Trial]) -> Paces:
-    """One that has not been tried gets a hopeful guess. Cross-encoders that have come last, the best of them first."""
+    """One that has not been tried gets a hopeful guess. Cross-encoders that have been tried come last.
+
+    They go by their gain for a second, so that a slow one cannot take all the time of a quick one.
+    """
     units = [_BENEFIT_OF_THE_DOUBT * trial.pace / encoder.work for encoder, trial in tried.items()]
     unit = min([*units, _GPU_PACE]) if survey.gpu_bytes else min(units, default=_CPU_PACE)
     trials = {encoder: tried.get(encoder, Trial(unit * encoder.work)) for encoder in survey.encoders}
-    return {encoder: trials[encoder].pace for encoder in sorted(trials, key=lambda encoder: -trials[encoder].gain)}
+    order = sorted(trials, key=lambda encoder: -trials[encoder].gain / trials[encoder].pace)
+    return {encoder: trials[encoder].pace for encoder in order}
 
 
 class Trials:

@@ -293,12 +293,17 @@ def test_without_the_small_encoder_a_larger_one_on_the_disk_is_used(machine):
 
 @pytest.mark.parametrize(
     ("gains", "expected"),
-    [({"reranker": 0.3, "nli": 0.01}, ["reranker"]), ({"reranker": 0.2, "nli": 0.5}, ["nli", "reranker"]), ({}, [])],
+    [
+        ({"reranker": 0.3, "nli": 0.01}, ["reranker", "reranker-both"]),
+        ({"reranker": 0.6, "nli": 0.2}, ["reranker", "nli", "reranker-both"]),
+        ({"reranker": 0.3, "nli": 0.2}, ["nli", "reranker", "nli-both"]),  # The reranker takes twice as long.
+        ({}, []),
+    ],
 )
-def test_cross_encoders_are_kept_and_ordered_by_what_they_add(machine, gains, expected):
+def test_cross_encoders_are_kept_and_ordered_by_what_they_add_in_their_time(machine, monkeypatch, gains, expected):
+    monkeypatch.setitem(FOLD_SECONDS, "frozen_cross", 2)
     machine.overlap_tells, machine.gains, machine.reading_seconds = False, gains, {MINILM: 20}
-    crossing = [name for name in machine.auto(400) if name.startswith("cross-") and not name.endswith("both")]
-    assert crossing == [f"cross-{name}" for name in expected]
+    assert [name for name in machine.auto(600) if name.startswith("cross-")] == [f"cross-{name}" for name in expected]
 
 
 @pytest.mark.parametrize(
