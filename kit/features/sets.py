@@ -60,20 +60,24 @@ class FeatureSets:
         if name.startswith(_COLUMN):
             values = self._pairs.columns[name.removeprefix(_COLUMN)]
             return _of_column(values[rows], values[: self._training_rows])
-        compute = {"similarities": similarities, "sides": sides}.get(name)
         if name not in self._known:
-            width = compute(self._pairs.take([])).shape[1] if compute else matching.WIDTH
+            width = self._computed(name, rows[:0], -1).shape[1]
             self._known[name] = np.full((len(self._pairs), width), np.nan, np.float32)
         known = self._known[name]
         new = rows[np.isnan(known[rows, 0])]
-        with progress(f"comparing texts ({name})", len(new)) as bar:
+        with progress("describing the pairs", len(new)) as bar:
             for fold in np.unique(self.folds[new]):
                 own = new[self.folds[new] == fold]
                 for part in np.split(own, range(_ROWS_AT_ONCE, len(own), _ROWS_AT_ONCE)):
-                    pairs = self._pairs.take(part.tolist()).map_text(self._normalise)
-                    known[part] = compute(pairs) if compute else matching.match_features(pairs, self._rarities(fold))[0]
+                    known[part] = self._computed(name, part, fold)
                     bar.update(len(part))
         return known[rows]
+
+    def _computed(self, name: str, rows: np.ndarray, fold: int) -> np.ndarray:
+        pairs = self._pairs.take(rows.tolist()).map_text(self._normalise)
+        if name == "matching":
+            return matching.match_features(pairs, self._rarities(fold))[0]
+        return {"similarities": similarities, "sides": sides}[name](pairs)
 
     def _rarities_without(self, fold: int) -> dict[str, np.ndarray]:
         others = np.flatnonzero(self.folds[: self._training_rows] != fold)

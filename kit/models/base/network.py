@@ -69,8 +69,7 @@ class NetworkModel(ManagedModel):
         torch.manual_seed(context.seed)
         examples, monitor = self._begin(pairs, context), self.runtime.monitor
         score_epoch = (lambda epoch: monitor(epoch, self.predict)) if monitor else None
-        capture = "on" if self.runtime.capture == "on" and not self.obstacle_to_capture() else "off"
-        runtime = replace(self.runtime, precision=self.precision, capture=capture)
+        runtime = replace(self.runtime, precision=self.precision)
         self.log = train_network(self.network, examples, self.settings, context.seed, runtime, score_epoch)
 
     def predict(self, pairs: Pairs) -> np.ndarray:
