@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from kit.core.console import log, some
@@ -13,7 +13,7 @@ from kit.core.questions import Answer, Question
 from kit.data.reading.further_columns import CONTEXT_TITLES
 from kit.data.reading.labels import LabelHints, is_blank, is_number, label_key
 from kit.data.reading.locate import CompetitionFiles
-from kit.data.reading.lookups import Lookup, Lookups
+from kit.data.reading.lookups import SIDE_MARK, Lookup, Lookups
 from kit.data.reading.neighbours import find_lookups, neighbouring_tables
 from kit.data.reading.pair_files import label_columns
 from kit.data.reading.sides import SIDES
@@ -25,7 +25,6 @@ _MOST_READINGS = 3
 _QUERY = re.compile(r"query|question|search|headline|claim|rule|anchor")
 _LABEL_TITLE = re.compile(r"label|score|relevan|judg|class|gold|grade|rating|target|stance|^is_")
 _SPREAD_TITLE = re.compile(r"varian|std|deviation|confidence|weight|fold")
-_SIDE_MARK = re.compile(r"(?<![a-z])(?:(a|left|l(?=table|_))|b|right|r(?=table|_))(?:(?![a-z])|(?=table))|(1)|2")
 _OPTION = re.compile(r"(.*?(?:option|choice|answer|ending|ans|op)[\W_]*|)[a-e0-9]")
 _TWO_IN_ONE = re.compile(r"\n|\t|\[SEP\]|</s>|\|\|\|")
 Sides = tuple[list[str], list[str]]
@@ -122,7 +121,7 @@ class ColumnRoles:
             raise InputError(self._too_few(texts))
         readings = self._readings(texts, named, keys)
         if len(texts) == 2 and not found:
-            return readings[0][:2] if any(named) else ([texts[0]], [texts[1]])
+            return readings[0][:2]
         self._refuse_options(texts)
         text = f"{self.files.train}: any of {some(texts, 10)} may be the two texts (--first-column, --second-column)"
         answers = [self._answer(sides, found) for sides in readings[:_MOST_READINGS]]
@@ -159,7 +158,7 @@ class ColumnRoles:
         """The likely pairs, the likeliest first."""
         marked: dict[str, dict[bool, str]] = defaultdict(dict)
         for name in texts:
-            for mark in _SIDE_MARK.finditer(lower := name.casefold()):
+            for mark in SIDE_MARK.finditer(lower := name.casefold()):
                 marked[f"{lower[: mark.start()]}*{lower[mark.end() :]}"][bool(mark[1] or mark[2])] = name
         twins = [([sides[True]], [sides[False]]) for sides in marked.values() if len(sides) == 2]
         single = [name for name in texts if not any(name in first + second for first, second in twins)]
@@ -240,7 +239,8 @@ class ColumnRoles:
 
 
 def _keys_said(found: Sequence[Lookup]) -> str:
-    return " and ".join(f"{lookup.key!r} holds keys of {lookup.source}" for lookup in found)
+    by_key = groupby(found, lambda lookup: lookup.key)
+    return " and ".join(f"{key!r} holds keys of {', '.join(str(one.source) for one in own)}" for key, own in by_key)
 
 
 def _may_be_labels(cells: Sequence[str]) -> bool:

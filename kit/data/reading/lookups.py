@@ -15,6 +15,8 @@ from kit.data.tables import Column, ReadOptions, Table, TableSource, as_table, a
 from kit.data.tables.columns import header_key, is_id_title, is_index_title
 
 _MOST_COLUMNS = 200
+# What tells the two sides' columns apart, as in id_1 or left_name. The groups match the first side's marks.
+SIDE_MARK = re.compile(r"(?<![a-z])(?:(a|left|l(?=table|_))|b|right|r(?=table|_))(?:(?![a-z])|(?=table))|(1)|2")
 
 
 class Lookup(NamedTuple):
@@ -50,9 +52,14 @@ def plain_key(cell: str) -> str:
     return re.sub(r"^(\d+)\.0+$", r"\1", key) if key.endswith("0") and "." in key else key
 
 
+def key_titles(key: str) -> tuple[str, ...]:
+    """What a table may call its keys, the likeliest first. Both itemID_1 and itemID_2 name its itemID."""
+    return tuple(dict.fromkeys(filter(header_key, (key, SIDE_MARK.sub("", key.casefold()), "id"))))
+
+
 def _read(lookup: Lookup, options: ReadOptions) -> Table:
     """In a table without a header, the keys come first."""
-    wanted = [Column("id", (lookup.key, "id"), flagged=False)]
+    wanted = [Column("id", key_titles(lookup.key), flagged=False)]
     try:
         return read_table(lookup.source, wanted, options, spare=_MOST_COLUMNS)
     except InputError:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kit.core.failures import InputError
 from kit.data.reading.locate import CompetitionFiles
-from kit.data.reading.lookups import Lookup, plain_key
+from kit.data.reading.lookups import Lookup, key_titles, plain_key
 from kit.data.reading.survey import Survey
 from kit.data.tables import ReadOptions
 from kit.data.tables.columns import header_key
@@ -34,18 +34,20 @@ def neighbouring_tables(files: CompetitionFiles, options: ReadOptions, texts: se
 
 
 def _holders(name: str, values: set[str], tables: Mapping[Path, Survey]) -> Iterator[dict[Path, int]]:
-    """Each table that has these keys, or else each set of like tables that share them. With their sizes."""
-    alike: dict[frozenset[str], dict[Path, set[str]]] = {}
+    """Each table that has these keys, or else each set of like tables that agree on those they share. With sizes."""
+    alike: dict[frozenset[str], dict[Path, dict[str, int]]] = {}
     for path, table in tables.items():
         by_key = {header_key(title): cells for title, cells in table.cells.items()}
-        cells = by_key.get(header_key(name)) or by_key.get("id" if table.has_header else "1", [])
-        if len(keys := set(map(plain_key, cells))) == len(cells) and keys & values:
-            alike.setdefault(frozenset(by_key), {})[path] = keys
+        titles = map(header_key, key_titles(name) if table.has_header else ["1"])
+        cells = next((by_key[title] for title in titles if title in by_key), [])
+        contents = map(hash, zip(*(by_key[title] for title in sorted(by_key)), strict=True))
+        if len(rows := dict(zip(map(plain_key, cells), contents, strict=False))) == len(cells) and rows.keys() & values:
+            alike.setdefault(frozenset(by_key), {})[path] = rows
     for family in alike.values():
-        every = set().union(*family.values())
-        are_parts = len(every) == sum(map(len, family.values()))
+        every = {key: row for rows in family.values() for key, row in rows.items()}
+        are_parts = all(rows.items() <= every.items() for rows in family.values())
         for chosen in [list(family)] if are_parts else [[path] for path in family]:
-            if len(values & (every if are_parts else family[chosen[0]])) >= _LEAST_FOUND * len(values):
+            if len(values & (every if are_parts else family[chosen[0]]).keys()) >= _LEAST_FOUND * len(values):
                 yield {path: len(family[path]) for path in chosen}
 
 

@@ -37,8 +37,6 @@ def read_sides(
     """As `read_table`, with the two texts in the roles `first` and `second`."""
     options = with_keys_named(options, lookups)
     parts = {role: [part for name in options.names_for(role) for part in lookups.parts(name)] for role in SIDES}
-    if unused := set(lookups.keys) - {part.column for side in parts.values() for part in side if part.catalogue}:
-        raise InputError(f"no text uses --lookup {min(unused)}; name it in --first-column or --second-column")
     if not lookups.given and max(map(len, parts.values())) < 2:
         return read_table(source, (*SIDES.values(), *others), options, **reading)
     # A side's own role goes to one of its columns, so that a file without a header is still found by positions.
@@ -53,6 +51,8 @@ def read_sides(
     reading["spare"] = max([reading.get("spare", 0), *(int(name) for name in needed if name.isdecimal())])
     plain = replace(options, first_column=leads.get("first"), second_column=leads.get("second"))
     table = read_table(source, wanted, plain, **reading)
+    if unused := set(lookups.keys) - {part.column for side in parts.values() for part in side if part.catalogue}:
+        raise InputError(f"no text uses --lookup {min(unused)}; name it in --first-column or --second-column")
     cells = {name: table[role] for role, name in leads.items() if role in table}
     cells |= {name: _cells(table, name) for name in needed if name not in cells}
     _check_keys(table, [part for side in parts.values() for part in side], cells, reading.get("skip_bad_rows", False))

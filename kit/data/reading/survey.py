@@ -1,14 +1,14 @@
 """A look at all the columns of a table, for when their names do not say what they hold."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kit.core.console import format_table, shortened
 from kit.data.reading.labels import is_number
 from kit.data.tables import ReadOptions, TableSource, read_table
-from kit.data.tables.columns import is_id_title, is_index_title
+from kit.data.tables.columns import header_key, is_id_title, is_index_title
 
 _MOST_COLUMNS, _ROWS_LOOKED_AT = 60, 200
 # Chinese, Japanese and Thai need no space between their words.
@@ -42,6 +42,12 @@ class Survey:
         if isinstance(source, Path) and (any(is_value) or sum(is_sentence) > 1):
             return cls({str(at + 1): [title, *cells] for at, (title, cells) in enumerate(titled)}, False)
         return cls({title: cells for title, cells in titled if not is_index_title(title)}, True)
+
+    def spelt_as(self, names: Iterable[str]) -> "Survey":
+        """Tables match titles without their case and signs, so a column goes by the name that it has elsewhere."""
+        spelling = {header_key(name): name for name in names if name not in self.cells}
+        cells = {spelling.pop(header_key(title), title): cells for title, cells in self.cells.items()}
+        return Survey(cells, self.has_header)
 
     def is_text(self, name: str) -> bool:
         cells = _spread(self.cells.get(name, ()))

@@ -55,7 +55,7 @@ def is_index_title(title: str) -> bool:
 
 
 def is_id_title(title: str) -> bool:
-    return bool(re.search(r"(^|[\W_])(?i:(g?u|uu)?id|idx|index)\d*$|[a-z]I[dD]$|^[qp]id\d*$", title))
+    return bool(re.search(r"((^|[\W_])(?i:(g?u|uu)?id|idx|index)|[a-z]I[dD]|^[qp]id)(_?\d+)?$", title))
 
 
 def is_rounded_id(cell: str) -> bool:

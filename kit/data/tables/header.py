@@ -37,7 +37,7 @@ def _matches(request: Request, cells: Sequence[str]) -> dict[str, list[int]]:
         positions = positions or next((keyed[key] for key in names if key in keyed), [])
         if not positions and numbered is not None and numbered < len(cells):
             positions = [numbered]
-        if not positions and not chosen and column.role == "id" and column.required:
+        if not positions and not chosen and column.role == "id" and column.required and any(map(str.strip, cells)):
             positions = [at for at, cell in enumerate(cells) if is_index_title(cell) and (cell.strip() or not at)][:1]
         if positions:
             matches[column.role] = positions
@@ -179,4 +179,5 @@ def no_header(request: Request, candidates: Sequence[FirstRows]) -> InputError:
     line, cells = max((row for rows in filled for row in rows), key=lambda row: (names_found(row[1]), len(row[1]) > 1))
     way = "another sign separates the columns, give it to --separator"
     way = way if len(cells) == 1 else "the file has no header, give the columns' positions, from 1"
-    return InputError(f"{request.name} line {line}: {missing_columns(request, cells)}. If {way}")
+    fault = missing_columns(request, cells) if request.required else f"only the column {cells[0][:30]!r} was found"
+    return InputError(f"{request.name} line {line}: {fault}. If {way}")

@@ -1,5 +1,6 @@
 """Where the competition's data comes from: its files, or the copy that a workspace holds."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -119,8 +120,11 @@ class Reader:
             return train.shown(test)
         return ""
 
-    def _surveys(self, files: locate.CompetitionFiles, options: ReadOptions) -> tuple[Survey, Survey]:
-        return self._survey(files.train, options.for_any_table()), self._survey(files.test, options.for_any_table())
+    def _surveys(
+        self, files: locate.CompetitionFiles, options: ReadOptions, keys: Sequence[str] = ()
+    ) -> tuple[Survey, Survey]:
+        train = self._survey(files.train, options.for_any_table()).spelt_as(keys)
+        return train, self._survey(files.test, options.for_any_table()).spelt_as(train.cells)
 
     def read(
         self,
@@ -148,7 +152,7 @@ class Reader:
 
         def completed(options: ReadOptions, fault: InputError | None = None) -> ReadOptions:
             try:
-                surveys = self._surveys(files, options)
+                surveys = self._surveys(files, options, lookups.keys)
             except InputError as error:
                 raise fault or error from None
             named = [title for title in (*further.texts, *further.numbers) if title not in (*CONTEXT_TITLES, *groups)]

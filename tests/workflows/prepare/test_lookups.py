@@ -44,6 +44,46 @@ def test_tables_without_a_header_have_their_keys_first(data, cli, refused):
     assert (toys.prepared().train.first, toys.prepared().train.second) == (FIRST, list(RIGHT.name))
 
 
+@pytest.mark.parametrize(("own", "sides"), [("itemID", ("itemID_1", "itemID_2")), ("sku", ("left_sku", "right_sku"))])
+def test_both_sides_find_their_keys_in_one_table_before_its_row_numbers(here, cli, refused, own, sides):
+    Path("data").mkdir()
+    items = pandas.DataFrame({"id": range(120), own: range(119, -1, -1), "name": [*FIRST, *RIGHT.name]})
+    pairs = pandas.DataFrame({sides[0]: items[own][:60].values, sides[1]: items[own][60:].values, "label": PAIRS.label})
+    for name, table in {"items": items, "train": pairs, "test": pairs.iloc[::-2, :2]}.items():
+        table.to_csv(f"data/{name}.csv", index=False)
+    assert cli("prepare", *toys.offered(refused("prepare"))[-1]).status == 0
+    assert (toys.prepared().train.first, toys.prepared().train.second) == (FIRST, list(RIGHT.name))
+
+
+def test_a_catalogue_in_overlapping_parts_is_offered_whole(data, cli, refused):
+    RIGHT[:40].to_csv("data/tableB.csv", index=False)
+    RIGHT[20:].to_csv("data/tableB_test.csv", index=False)
+    assert cli("prepare", *toys.offered(refused("prepare"))[-1]).status == 0
+    assert (toys.prepared().train.first, toys.prepared().train.second) == (FIRST, list(RIGHT.name))
+
+
+@pytest.mark.parametrize(
+    ("name", "resaved"),
+    [
+        ("train", PAIRS.iloc[:, ::-1].to_csv(index=False)),
+        ("train", PAIRS.rename(columns=str.upper).to_csv(index=False)),
+        ("test", PAIRS.iloc[::-2, :2].rename(columns=str.upper).to_csv(index=False)),
+        ("tableB", "Our catalogue,\n,\n" + RIGHT.to_csv(index=False)),
+    ],
+    ids=["reversed", "upper", "test-upper", "titled"],
+)
+def test_files_that_are_saved_otherwise_give_the_same_pairs(data, name, resaved):
+    Path(f"data/{name}.csv").write_text(resaved)
+    api.prepare(lookup=LOOKUP)
+    prepared = toys.prepared()
+    assert (prepared.train.first, prepared.train.second, prepared.test.first) == (FIRST, list(RIGHT.name), FIRST[::-2])
+
+
+def test_an_empty_training_file_is_not_blamed_on_the_lookup(data, refused):
+    Path("data/train.csv").write_text("")
+    assert "train.csv" in refused("prepare", "--lookup", *LOOKUP)
+
+
 def test_a_key_with_a_texts_usual_name_needs_no_column_flag(here):
     pairs = pandas.DataFrame({"text1": FIRST, "text2": range(60), "label": PAIRS.label})
     pairs.to_csv("pairs.csv", index=False)
