@@ -36,11 +36,9 @@ _LEAST_ERROR = 0.01
 
 def is_unproven(seed: SeedRuns) -> bool:
     """Whether its model may have seen the held-out labels, as may a checkpoint that others have trained on pairs."""
-    if seed.model == "transformer":
-        return seed.any_run.recipe["settings"]["checkpoint"] not in [
-            one.checkpoint for one in ENCODERS if one.use != "cross"
-        ]
-    return seed.model in (EXTERNAL, "frozen_cross")
+    named = str(seed.any_run.recipe["settings"].get("checkpoint", "auto")).split(",")
+    known = {"auto", *(one.checkpoint for one in ENCODERS if one.use != "cross")}
+    return seed.model == EXTERNAL or not known.issuperset(map(str.strip, named))
 
 
 @dataclass(frozen=True)
@@ -176,6 +174,8 @@ def has_false_lead(own: Parts, reference: Parts, labels: np.ndarray, target: Tar
     """A member's lead is the variance that it adds to a regression on the reference.
 
     One that has seen the training labels adds less on the test pairs, or only by working against the reference.
+    If it knows them nearly by heart, it also comes nearer to the reference there, by more than its whole error.
+    Averaging a sound member's folds cannot take away so much.
     """
     truth = target.scaled(target.as_predictions(labels))
 
@@ -192,4 +192,6 @@ def has_false_lead(own: Parts, reference: Parts, labels: np.ndarray, target: Tar
     centred = [(one - one.mean(0), other - other.mean(0)) for one, other in zip(both, alone, strict=True)]
     held, tested = (_by_row(one**2 - other**2 - 2 * other * (other - one)) for one, other in centred)
     error = max(np.square(alone[0] - truth).mean(), _LEAST_ERROR)
-    return _exceeds(held, tested, _MOST_LOST_LEAD * error)
+    apart, apart_in_test = (_by_row(np.square(one - other)) for one, other in centred)
+    own_error = float(np.square(both[0] - truth).mean())
+    return _exceeds(held, tested, _MOST_LOST_LEAD * error) or _exceeds(apart, apart_in_test, own_error)

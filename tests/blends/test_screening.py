@@ -110,7 +110,19 @@ def test_grades_predicted_in_sample_lose_their_lead_and_those_of_a_better_model_
     assert not has_false_lead(np.split(better, 2), reference, grades[:2000], Graded(0, 1))
 
 
-@pytest.mark.parametrize("model", ["frozen_cross", "transformer"])
+@pytest.mark.parametrize("noise", [0.01, 0.03, 0.1])
+def test_grades_known_by_heart_are_found_though_the_member_is_too_sure_on_the_test_pairs(noise):
+    random = np.random.default_rng(0)
+    easy, hard, guess = random.normal(0, [[0.2], [0.15], [0.12]], (3, 4000))
+    grades, reference = 0.5 + easy + hard, np.split(0.5 + easy, 2)
+    by_heart = grades[:2000] + random.normal(0, 0.03, 2000), (0.5 + 1.1 * easy + guess)[2000:]
+    # The mean of five folds has less of their noise.
+    sound = grades[:2000] + random.normal(0, noise, 2000), grades[2000:] + random.normal(0, noise / 5**0.5, 2000)
+    assert has_false_lead(by_heart, reference, grades[:2000], Graded(0, 1))
+    assert not has_false_lead(sound, reference, grades[:2000], Graded(0, 1))
+
+
+@pytest.mark.parametrize("model", ["frozen_cross", "transformer", "minilm", "align"])
 @pytest.mark.parametrize("knows_the_test_pairs", [False, True])
 def test_a_checkpoint_that_has_learnt_only_the_training_pairs_gives_no_claim(noisy, model, knows_the_test_pairs):
     folder, labels = noisy
