@@ -13,7 +13,6 @@ from kit.core.console import log
 from kit.core.failures import OutOfMemory
 from kit.members.fold_loop import FoldLoop, TrainOptions
 from kit.members.recipes import ModelRequest
-from kit.models.base.managed import ManagedModel
 from kit.training import pool
 from kit.training.pool import Job, Worker
 from kit.training.runtime import CaptureFailed, Runtime
@@ -38,14 +37,8 @@ def runs_per_gpu(gpus: Sequence[str]) -> int:
     return max(1, min(_MOST_RUNS_PER_GPU, by_host, devices.free_gpu_memory() // _GPU_BYTES_PER_RUN))
 
 
-def with_capture_decided(runtime: Runtime, model: ManagedModel) -> Runtime:
-    is_wanted = runtime.capture == "on"
-    return replace(runtime, capture="on" if is_wanted and not model.obstacle_to_capture() else "off")
-
-
 def train_runs(request: ModelRequest, options: TrainOptions, runtime: Runtime) -> list[RunKey]:
     """A worker's job. Returns the runs that it trained."""
-    runtime = with_capture_decided(runtime, request.entry.new_model(request.settings(), runtime))
     return FoldLoop(prepared_once(runtime.workspace), request, options, runtime).train()
 
 

@@ -54,6 +54,11 @@ class ManagedModel(Model):
 
         return choose_precision(self.runtime.precision, large_network=self.gains_from_16_bits)
 
+    @property
+    def capture(self) -> str:
+        """Whether its step is captured, `on` or `off`, given what was asked for."""
+        return "on" if self.runtime.capture == "on" and not self.obstacle_to_capture() else "off"
+
     @classmethod
     def defaults_for(cls, settings: Any, sample: Pairs, training_pairs: int, task: Task) -> dict[str, object]:
         """Better defaults for pairs like `sample`, of which a run learns from so many."""

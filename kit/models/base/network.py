@@ -69,7 +69,7 @@ class NetworkModel(ManagedModel):
         torch.manual_seed(context.seed)
         examples, monitor = self._begin(pairs, context), self.runtime.monitor
         score_epoch = (lambda epoch: monitor(epoch, self.predict)) if monitor else None
-        runtime = replace(self.runtime, precision=self.precision)
+        runtime = replace(self.runtime, precision=self.precision, capture=self.capture)
         self.log = train_network(self.network, examples, self.settings, context.seed, runtime, score_epoch)
 
     def predict(self, pairs: Pairs) -> np.ndarray:

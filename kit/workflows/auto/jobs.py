@@ -11,7 +11,7 @@ from kit.core.failures import KitError
 from kit.core.results import BlendResult
 from kit.members.fold_loop import TrainOptions
 from kit.members.recipes import ModelRequest, make_recipe, make_request
-from kit.members.runner import prepared_once, train_runs, with_capture_decided
+from kit.members.runner import prepared_once, train_runs
 from kit.models import Context
 from kit.models.pretrained.checkpoint_folders import locate_checkpoint
 from kit.models.registry import find_model
@@ -120,10 +120,9 @@ def _try_fine_tuning(candidate: Candidate, survey: Survey, runtime: Runtime) -> 
     prepared = prepared_once(runtime.workspace)
     recipe = make_recipe(runtime.workspace, prepared, request_for(runtime.workspace, candidate))
     recipe = replace(recipe, settings=replace(recipe.settings, epochs=2))
-    runtime = with_capture_decided(replace(runtime, quiet=True), recipe.new_model(runtime))
     update = recipe.settings.batch_size * recipe.settings.gradient_accumulation
     pairs = survey.tried.take(range(min(len(survey.tried), update * (_TIMED_UPDATES[bool(survey.gpu_bytes)]))))
-    model = recipe.new_model(runtime)
+    model = recipe.new_model(replace(runtime, quiet=True))
     model.fetch_pretrained(survey.sample)
     model.fit(pairs.map_text(recipe.text), Context(task=prepared.task))
     return Trial(model.log.history[-1]["seconds"] / TRAINING_COST / count_in_pairs(pairs))

@@ -60,7 +60,7 @@ def _train_pending(loop: FoldLoop) -> None:
     model: Any = loop.fitter.recipe.new_model(loop.runtime)
     if loop.runtime.capture == "on" and (obstacle := model.obstacle_to_capture()) and distributed.is_leader():
         log.info(f"training eagerly, without capture: {obstacle}")
-    loop.runtime = runner.with_capture_decided(loop.runtime, model)
+    loop.runtime = replace(loop.runtime, capture=model.capture)
     gpus = pool.visible_gpus() if model.is_network and distributed.size() == 1 else []
     waiting = deque(loop.trained_together(loop.pending()))
     at_once = runner.runs_per_gpu(gpus) if gpus and len(waiting) > len(gpus) and not model.is_large else 1
