@@ -153,7 +153,8 @@ def test_the_plan_follows_the_device_and_the_budget_and_changes_nothing(here, mo
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
     monkeypatch.setattr(checkpoint_folders, "_download", None)
-    # The baseline's fold takes one second, however fast this machine is.
+    # Two cores, on which the baseline's fold takes one second, whatever this machine is.
+    monkeypatch.setattr(pool, "cpu_cores", lambda: 2)
     monkeypatch.setattr(preview, "time", SimpleNamespace(monotonic=count().__next__))
     assert checkpoints("20s") < checkpoints("9h")
     on_cpu = checkpoints("9h")
